@@ -1,0 +1,1 @@
+"""Dagster definitions and the `sedd` command. The work itself is in `sedd_ops`."""

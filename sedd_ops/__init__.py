@@ -1,0 +1,1 @@
+"""Measure how far synthetic driving images are from real footage."""

@@ -1,0 +1,1 @@
+"""Validation of the measure, and the experiments of the paper."""

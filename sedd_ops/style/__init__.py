@@ -1,0 +1,1 @@
+"""From pixels to style embeddings: views, trunk, Gram vectors, head, and their cache."""

@@ -1,0 +1,1 @@
+"""Recipes, losses and the loop that train a style model."""

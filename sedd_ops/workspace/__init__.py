@@ -1,0 +1,1 @@
+"""A folder with `sedd.toml`: its settings, tables, models and stages."""
