@@ -1,0 +1,67 @@
+"""ImageNet weights for ResNet-18, from Hugging Face or from a file."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from sedd_ops.errors import SeddError
+
+# torchvision's IMAGENET1K_V1, which the paper uses.
+HUB_REPOSITORY = "timm/resnet18.tv_in1k"
+HUB_FILE = "model.safetensors"
+
+_NORM_VALUES = ("weight", "bias", "running_mean", "running_var")
+TRUNK_LAYERS = (
+    ("conv1", "bn1"),
+    *((f"layer1.{block}.conv{n}", f"layer1.{block}.bn{n}") for block in (0, 1) for n in (1, 2)),
+)
+TRUNK_SHAPES = {
+    **{f"{conv}.weight": (64, 64, 3, 3) for conv, _ in TRUNK_LAYERS},
+    **{f"{norm}.{value}": (64,) for _, norm in TRUNK_LAYERS for value in _NORM_VALUES},
+    "conv1.weight": (64, 3, 7, 7),
+}
+
+
+def load_resnet_weights(path: str | None = None) -> dict[str, torch.Tensor]:
+    """The whole network, under torchvision's names."""
+    file = Path(path).expanduser() if path else _download()
+    try:
+        if file.suffix == ".safetensors":
+            weights = load_file(file)
+        else:
+            weights = torch.load(file, map_location="cpu", weights_only=True)
+        fits = all(weights[name].shape == shape for name, shape in TRUNK_SHAPES.items())
+    except Exception as error:
+        raise _unusable(file) from error
+    if not fits:
+        raise _unusable(file)
+    return dict(weights)
+
+
+def load_trunk_weights(path: str | None = None) -> dict[str, torch.Tensor]:
+    """The layers up to `layer1`."""
+    weights = load_resnet_weights(path)
+    return {name: weights[name].float() for name in TRUNK_SHAPES}
+
+
+def _unusable(file: Path) -> SeddError:
+    cause = "does not hold ResNet-18 weights" if file.exists() else "does not exist"
+    return SeddError(
+        f"{file} {cause}: name torchvision's .pth file or {HUB_FILE} of {HUB_REPOSITORY}."
+    )
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # Asking the hub whether a cached file is current would put the network on every run's path.
+    if isinstance(cached := try_to_load_from_cache(HUB_REPOSITORY, HUB_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(HUB_REPOSITORY, HUB_FILE))
+    except Exception as error:
+        raise SeddError(
+            f"The ResNet-18 weights ({HUB_REPOSITORY}) could not be fetched from Hugging Face: "
+            f"check the network, or download {HUB_FILE} elsewhere and name it in SEDD_WEIGHTS."
+        ) from error
