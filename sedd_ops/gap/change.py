@@ -1,0 +1,163 @@
+"""How SEDD1 changed from one set to another, in pairs where they hold the same scenes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sedd_ops.gap.intervals import (
+    LEVEL,
+    TINY,
+    Estimate,
+    Term,
+    by_term,
+    joint_freedom,
+    length_of_means,
+    student,
+)
+from sedd_ops.gap.reference import Reference
+from sedd_ops.gap.scenes import pair_rows
+from sedd_ops.gap.score import block_notes
+from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
+from sedd_ops.gap.units import group_means
+
+# With fewer partners than this, judging the pairs alone would overlook too much of the new set.
+PAIRED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Change:
+    before: float  # SEDD1 of the frames that were compared
+    after: float
+    difference: Estimate  # after - before
+    share_interval: tuple[float, float] | None  # None when `before` may be zero
+    style_shift: Estimate  # the distance between the two sets' own centres
+    pairs: int  # 0 when the sets were compared whole
+    notes: tuple[str, ...]
+
+    @property
+    def share(self) -> float | None:
+        """The difference as a share of the earlier gap."""
+        return self.difference.value / self.before if self.before else None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "before": self.before,
+            "after": self.after,
+            "difference": self.difference.value,
+            "difference_interval": list(self.difference.interval),
+            "share": self.share,
+            "share_interval": self.share_interval and list(self.share_interval),
+            "style_shift": self.style_shift.value,
+            "style_shift_interval": list(self.style_shift.interval),
+            "pairs": self.pairs,
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True)
+class _Side:
+    term: Term
+    means: np.ndarray  # (units, dimensions)
+    units: tuple[str, ...]
+
+    @classmethod
+    def of(cls, embedded: EmbeddedSet) -> "_Side":
+        return cls(Term(1, embedded.units.counts), embedded.unit_means, embedded.units.names)
+
+
+def measure_change(
+    new: EmbeddedSet, old: EmbeddedSet, reference: Reference, *, level: float = LEVEL
+) -> Change:
+    new.require_enough()
+    old.require_enough()
+    new_rows, old_rows = pair_rows(new, old)
+    paired = len(new_rows) >= max(PAIRED_SHARE * len(new), FEWEST_FRAMES)
+    notes = []
+    if paired:
+        if len(new_rows) < max(len(new), len(old)):
+            notes.append(
+                f"Compared on the {len(new_rows):,} scenes that both hold, of {len(new):,} in "
+                f"{new.name} and {len(old):,} in {old.name}."
+            )
+        new = new.take(new_rows) if len(new_rows) < len(new) else new
+        after = _Side.of(new)
+        before = replace(after, means=group_means(old.embeddings, new.units.of_frame, old_rows))
+        shift = length_of_means([after.term], after.means - before.means)
+    else:
+        after, before = _Side.of(new), _Side.of(old)
+        terms = [after.term, replace(before.term, weight=-1)]
+        shift = length_of_means(terms, np.concatenate([after.means, before.means]))
+    notes += block_notes(new.units) or (() if paired else block_notes(old.units))
+
+    gaps, debiased, parts = _linearise(after, before, reference, linked=len(new_rows) > 0)
+    variances = [float(np.square(errors @ [1, -1]).sum()) for errors, _ in parts]
+    freedom = joint_freedom(variances, [freedom for _, freedom in parts])
+    reach = student(freedom, level)
+    margin = reach * float(np.sqrt(sum(variances)))
+    # The two gaps' upward biases need not cancel, so the interval spans both readings.
+    readings = [float(gaps[0] - gaps[1]), float(debiased[0] - debiased[1])]
+    # A gap cannot change by more than the set itself moved, however little of the reference is
+    # known. This is what lets a build that barely changed pass.
+    bound = shift.value + (shift.high - shift.value) * reach / student(freedom)
+    difference = Estimate(
+        value=readings[0],
+        low=min(max(min(readings) - margin, -bound), readings[0]),
+        high=max(min(max(readings) + margin, bound), readings[0]),
+        freedom=freedom,
+        reference_share=sum(variances[-len(reference.sets) :]) / max(sum(variances), TINY),
+    )
+    errors = np.concatenate([errors for errors, _ in parts])
+    return Change(
+        before=float(gaps[1]),
+        after=float(gaps[0]),
+        difference=difference,
+        share_interval=_share_interval([gaps, debiased], reach**2 * errors.T @ errors),
+        style_shift=shift,
+        pairs=len(new_rows) if paired else 0,
+        notes=tuple(notes),
+    )
+
+
+def _linearise(
+    after: _Side, before: _Side, reference: Reference, *, linked: bool
+) -> tuple[np.ndarray, np.ndarray, list[tuple[np.ndarray, float]]]:
+    """Both gaps, both without their bias, and the independent sources of their errors.
+
+    A source is a (units, 2) array of what each unit does to each gap, with its degrees of freedom.
+    """
+    sides = (after, before)
+    offsets = np.stack([side.term.shares @ side.means - reference.centre for side in sides])
+    gaps = np.linalg.norm(offsets, axis=1)
+    directions = offsets / np.maximum(gaps, TINY)[:, None]
+    own = [side.term.deviations(side.means) for side in sides]
+    real_means = by_term(reference.terms, reference.unit_means)
+    real = [term.deviations(m) for term, m in zip(reference.terms, real_means, strict=True)]
+    noise = np.array([np.square(d).sum() for d in own]) + sum(np.square(d).sum() for d in real)
+
+    if linked:
+        # A drive that both sets hold pulls both gaps at once, which mostly cancels.
+        names = sorted({*after.units, *before.units})
+        errors = np.zeros((len(names), 2))
+        for i, side in enumerate(sides):
+            errors[[names.index(unit) for unit in side.units], i] = own[i] @ directions[i]
+        parts = [(errors, min(after.term.freedom, before.term.freedom))]
+    else:
+        parts = [
+            (np.outer(own[i] @ directions[i], np.eye(2)[i]), side.term.freedom)
+            for i, side in enumerate(sides)
+        ]
+    parts += [(d @ directions.T, t.freedom) for d, t in zip(real, reference.terms, strict=True)]
+    return gaps, np.sqrt(np.maximum(gaps**2 - noise, 0)), parts
+
+
+def _share_interval(readings: list[np.ndarray], spread: np.ndarray) -> tuple[float, float] | None:
+    """Fieller's interval for after / before - 1; `spread` is the covariance times t squared."""
+    ratios = []
+    for gaps in readings:
+        (c, b), (_, a) = np.outer(gaps, gaps) - spread
+        if a <= 0:
+            return None
+        root = np.sqrt(max(b * b - a * c, 0.0))
+        ratios += [(b - root) / a, (b + root) / a]
+    return float(max(min(ratios), 0.0) - 1), float(max(ratios) - 1)
