@@ -1,0 +1,37 @@
+"""The shipped head, joined to the ImageNet trunk that it was trained on."""
+
+from collections.abc import Mapping
+
+import safetensors.torch
+import torch
+
+from sedd_ops.errors import SeddError
+from sedd_ops.starter.files import STARTER_HEAD
+from sedd_ops.style.featurizer import Featurizer, default_featurizer
+from sedd_ops.style.head import DefaultHead
+from sedd_ops.style.model import StyleModel
+
+
+def starter_model(trunk_weights: Mapping[str, torch.Tensor]) -> StyleModel:
+    return starter_for(default_featurizer(trunk_weights))
+
+
+def starter_for(featurizer: Featurizer) -> StyleModel:
+    with safetensors.safe_open(STARTER_HEAD, "pt") as file:
+        settings, weights = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if settings["featurizer"] != featurizer.id:
+        raise SeddError(
+            "The starter model needs torchvision's IMAGENET1K_V1 weights for ResNet-18, and these "
+            'are others: use those, or add a training dataset and set start = "scratch".'
+        )
+    bandwidth = float(weights.pop("bandwidth"))
+    head = DefaultHead()
+    head.load_state_dict(weights)
+    return StyleModel(featurizer, head, bandwidth, "default")
+
+
+def head_file(model: StyleModel) -> bytes:
+    """A model in the starter's form: its head alone, in half precision."""
+    weights = {**model.head.state_dict(), "bandwidth": torch.tensor(model.bandwidth)}
+    halved = {name: tensor.half() for name, tensor in weights.items()}
+    return safetensors.torch.save(halved, metadata={"featurizer": model.featurizer.id})

@@ -1,0 +1,97 @@
+"""A trained style model, and the self-contained file that holds one."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import nn
+
+from sedd_ops.errors import SeddError
+from sedd_ops.hashing import checksum
+from sedd_ops.style.featurizer import Featurizer
+from sedd_ops.style.head import HEADS
+from sedd_ops.style.trunk import Trunk
+from sedd_ops.style.views import Views
+
+MODEL_FORMAT = 1
+_FRAMES_A_PASS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class StyleModel:
+    featurizer: Featurizer
+    head: nn.Module  # (..., 2080) to (..., 64)
+    bandwidth: float  # sigma of SEDD2's kernel, exp(-d^2 / 2 sigma^2)
+    recipe: str
+    trained_on: frozenset[str] = frozenset()  # checksums of frames that no score may use
+
+    def __post_init__(self) -> None:
+        self.head.requires_grad_(False)
+
+    @cached_property
+    def id(self) -> str:
+        return checksum(self.to_bytes())[:16]
+
+    def embed_crops(self, grams: np.ndarray) -> np.ndarray:
+        """(frames, crops, 2080) to float32 (frames, crops, 64)."""
+        device = next(self.head.parameters()).device
+        parts = np.split(grams, range(_FRAMES_A_PASS, len(grams), _FRAMES_A_PASS))
+        inputs = (torch.tensor(part, device=device).float() for part in parts)
+        return np.concatenate([self.head(part).cpu().numpy() for part in inputs])
+
+    def embed(self, grams: np.ndarray) -> np.ndarray:
+        """A frame's embedding is the mean over its crops: float32 (frames, 64)."""
+        return self.embed_crops(grams).mean(axis=-2)
+
+    def to_bytes(self) -> bytes:
+        """Safetensors with the trunk, the head and, as a tensor of JSON text, the settings."""
+        settings = {
+            "format": MODEL_FORMAT,
+            "recipe": self.recipe,
+            "bandwidth": self.bandwidth,
+            "gram_form": self.featurizer.form,
+            "crop_size": self.featurizer.views.size,
+            "crop_zones": self.featurizer.views.zones,
+            "trained_on": sorted(self.trained_on),
+        }
+        tensors = {"settings": torch.tensor(np.frombuffer(json.dumps(settings).encode(), np.uint8))}
+        parts = {"trunk": self.featurizer.trunk.weights, "head": self.head.state_dict()}
+        for part, weights in parts.items():
+            tensors |= {f"{part}.{name}": value.cpu() for name, value in weights.items()}
+        return safetensors.torch.save(tensors)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "StyleModel":
+        try:
+            return cls._from_tensors(safetensors.torch.load(content))
+        except (SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
+            raise SeddError(
+                "The model file is damaged or is not a SEDD model: copy it again, or retrain."
+            ) from error
+
+    @classmethod
+    def _from_tensors(cls, tensors: Mapping[str, torch.Tensor]) -> "StyleModel":
+        settings = json.loads(tensors["settings"].numpy().tobytes())
+        if settings["format"] > MODEL_FORMAT:
+            raise SeddError(
+                f"The model file has format {settings['format']}, and this version of SEDD reads "
+                f"up to {MODEL_FORMAT}: upgrade SEDD."
+            )
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("weights are not finite")
+        zones = tuple((tuple(rows), tuple(columns)) for rows, columns in settings["crop_zones"])
+        views = Views(settings["crop_size"], zones)
+        featurizer = Featurizer(Trunk(_part(tensors, "trunk.")), views, settings["gram_form"])
+        head = HEADS[settings["recipe"]]()
+        head.load_state_dict(_part(tensors, "head."))
+        trained_on = frozenset(settings["trained_on"])
+        return cls(featurizer, head, settings["bandwidth"], settings["recipe"], trained_on)
+
+
+def _part(tensors: Mapping[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

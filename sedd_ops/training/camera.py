@@ -1,0 +1,67 @@
+"""Changes that leave footage as real, or as rendered, as it was: grading, optics, size, codec.
+
+Each takes and returns uint8 RGB pixels (height, width, 3).
+"""
+
+import cv2
+import numpy as np
+
+_RESIZERS = (cv2.INTER_AREA, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4)
+
+
+def as_pixels(values: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(values, 0, 255)).astype(np.uint8)
+
+
+def jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    content = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR_RGB))
+
+
+def h264(pixels: np.ndarray, crf: int) -> np.ndarray:
+    """The pixels after a round trip through an H.264 key frame."""
+    import av
+
+    height, width = pixels.shape[:2]
+    even = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
+    encoder = av.CodecContext.create("libx264", "w")
+    encoder.height, encoder.width = even.shape[:2]
+    encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
+    encoder.options = {"crf": str(crf), "preset": "veryfast"}
+    packets = [*encoder.encode(av.VideoFrame.from_ndarray(even, "rgb24")), *encoder.encode(None)]
+    decoder = av.CodecContext.create("h264", "r")
+    (frame,) = (frame for packet in [*packets, None] for frame in decoder.decode(packet))
+    return frame.to_ndarray(format="rgb24")[:height, :width]
+
+
+def recode(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < 0.6:
+        return jpeg(pixels, int(rng.integers(60, 96)))
+    return h264(pixels, int(rng.integers(17, 29)))
+
+
+def resize(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    method = _RESIZERS[rng.integers(len(_RESIZERS))]
+    if scale < 1 and method != cv2.INTER_AREA:  # OpenCV's other methods would alias
+        pixels = cv2.GaussianBlur(pixels, (0, 0), 0.45 * np.sqrt(1 / scale**2 - 1) + 0.01)
+    return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=method)
+
+
+def grade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Another exposure, white balance, contrast and saturation."""
+    levels = np.linspace(0, 1, 256)[:, None]
+    gains = np.exp(rng.uniform(-0.3, 0.3) + rng.normal(0, 0.05, 3))
+    lift = rng.uniform(-0.04, 0.1)
+    curve = lift + (1 - lift) * gains * levels ** np.exp(rng.uniform(-0.3, 0.3))
+    saturation = np.exp(rng.uniform(-0.55, 0.4))
+    graded = cv2.LUT(pixels, as_pixels(255 * curve)[None])
+    return cv2.transform(graded, saturation * np.eye(3) + (1 - saturation) / 3)
+
+
+def refocus(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A slightly softer or more sharpened picture, with or without faint grain."""
+    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.2))
+    amount = rng.uniform(-0.8, 0.6)
+    grain = rng.choice([0, rng.uniform(0, 2)]) * rng.standard_normal(pixels.shape, np.float32)
+    return as_pixels(cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0) + grain)

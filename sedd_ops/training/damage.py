@@ -1,0 +1,162 @@
+"""A wide, random family of ways to break a picture.
+
+An operator takes float32 RGB values in 0..255, a strength in 0..1 and a generator. What it draws
+does not depend on the strength, so one seed gives one fault that gets steadily worse.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sedd_ops.training.camera import as_pixels, jpeg
+
+Operator = Callable[[np.ndarray, float, Generator], np.ndarray]
+
+
+def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
+    """One or two random operators; sometimes the broken picture is then stored as a JPEG."""
+    rng = np.random.default_rng(seed)
+    for choice in rng.choice(len(OPERATORS), size=1 + (rng.random() < 0.2), replace=False):
+        broken = OPERATORS[choice](pixels.astype(np.float32), strength, rng.spawn(1)[0])
+        pixels = as_pixels(broken)
+    return jpeg(pixels, int(rng.integers(75, 96))) if rng.random() < 0.2 else pixels
+
+
+def _soften(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """A random smoothing kernel, from a streak to a round spot."""
+    reach = 0.7 + 7 * strength**2
+    y, x = np.mgrid[-15:16, -15:16]
+    angle, roundness = rng.uniform(0, np.pi), min(rng.uniform(0.1, 2), 1)
+    along = (x * np.cos(angle) + y * np.sin(angle)) / reach
+    across = (y * np.cos(angle) - x * np.sin(angle)) / (reach * roundness)
+    kernel = np.exp(-(np.hypot(along, across) ** rng.uniform(1.5, 4))) * rng.uniform(1, 2, x.shape)
+    return cv2.filter2D(image, -1, kernel / kernel.sum())
+
+
+def _ring(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Halos and echoes from a random kernel that keeps flat areas as they are."""
+    side = rng.choice([3, 5, 7])
+    kernel = rng.normal(size=(side, side))
+    kernel[side // 2, side // 2] += rng.uniform(0, 3) * side
+    kernel -= kernel.mean()
+    return image + 5 * strength * cv2.filter2D(image, -1, kernel / np.linalg.norm(kernel))
+
+
+def _flatten(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """A rank filter, which wipes out texture and may keep the strong edges sharp."""
+    side, pixels = 3 + 2 * int(6 * strength**1.5), as_pixels(image)
+    if rng.random() < 0.7:
+        flat = cv2.medianBlur(pixels, side)
+    else:
+        window = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+        flat = cv2.morphologyEx(pixels, int(rng.choice([cv2.MORPH_OPEN, cv2.MORPH_CLOSE])), window)
+    detail = image - flat
+    edge = rng.choice([255, rng.uniform(15, 60) * (0.3 + strength)])
+    return image - detail * np.exp(-((detail / np.float32(edge)) ** 2))
+
+
+def _resample(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Down and up again, with a random filter each way."""
+    methods = [cv2.INTER_NEAREST, cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_AREA]
+    down, up = rng.choice(methods, 2).tolist()
+    fx, fy = 1 / (1.15 + 7 * strength**2 * np.minimum(rng.uniform(0.2, 3, 2), 1))
+    small = cv2.resize(image, None, fx=fx, fy=fy, interpolation=down)
+    return cv2.resize(small, image.shape[1::-1], interpolation=up)
+
+
+def _quantise(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Coarse levels along random colour axes."""
+    axes = np.linalg.qr(np.eye(3) + rng.choice([0.02, 1]) * rng.normal(size=(3, 3)))[0]
+    step, phase = 5 * 20**strength, rng.random() + rng.choice([0, 0, 0.3]) * rng.normal(size=3)
+    return (np.rint(image @ axes / step + phase) - phase) * step @ axes.T
+
+
+def _bend(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """A tone curve through random knots, for all channels or for each."""
+    knots = rng.uniform(0, 255, (rng.integers(2, 6), rng.choice([1, 1, 3])))
+    curve = cv2.resize(np.broadcast_to(knots, (len(knots), 3)).copy(), (3, 256))
+    bent = cv2.LUT(as_pixels(image), curve[None].astype(np.float32))
+    return image + min(0.25 + strength, 1) * (bent - image)
+
+
+def _clip(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Contrast stretched or squeezed about a random level."""
+    pivot = np.clip(rng.uniform(-150, 300), 0, 255)
+    return pivot + (image - pivot) * (1.5 * 6**strength) ** rng.choice([-1, 1, 1])
+
+
+def _recolour(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """A random colour matrix, which half of the time leaves greys alone."""
+    matrix = rng.normal(0, 1, (3, 3)) - np.eye(3) * rng.uniform(-1, 2)
+    matrix -= matrix.mean(axis=1, keepdims=True) * rng.choice([1, 0.6])
+    return cv2.transform(image, np.eye(3) + (0.3 + strength) * matrix)
+
+
+def _pattern(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Waves or a lattice, from smooth to hard-edged."""
+    y, x = np.indices(image.shape[:2], dtype=np.float32)
+    angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + rng.normal(0, 0.01)
+    wave = np.ones_like(x)
+    for turn in (angle, angle + np.pi / 2)[: rng.integers(1, 3)]:
+        frequency = np.pi / 32 ** rng.random()
+        wave *= np.sin(frequency * (x * np.cos(turn) + y * np.sin(turn)) + rng.uniform(0, 7))
+    wave = np.tanh((wave - rng.uniform(0, 0.7)) * 20 ** rng.random())[..., None]
+    if rng.random() < 0.5:
+        return image + 4 * 30**strength * wave * _tint(rng)
+    return image + strength * (wave + 1) / 2 * (rng.uniform(0, 255) * _tint(rng) - image)
+
+
+def _noise(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Noise of random grain, from dense to sparse, grey or coloured."""
+    field = _field(image, 6 ** max(rng.uniform(-0.7, 1), 0), rng.choice([1, 3]), rng)
+    field *= np.abs(field) ** rng.choice([0, 0, 1, 4])
+    return image + 4 * 35**strength * field / field.std()
+
+
+def _displace(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Pixels fetched from the wrong place: warps, torn rows, ghosts, colour fringes."""
+    y, x = np.indices(image.shape[:2], dtype=np.float32)
+    shift = _field(image, 60 ** rng.random(), 2, rng) * (0.5 + 6 * strength**2)
+    if rng.random() < 0.3:
+        shift[:] = shift[:, :1]
+    moved = cv2.remap(image, x + shift[..., 0], y + shift[..., 1], 1, None, cv2.BORDER_REFLECT)
+    return image + (moved - image) * np.array([(1, 1, 1), (0.5,) * 3, (1, 0, 0)])[rng.integers(3)]
+
+
+def _repaint(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """The rough shapes of the scene, redrawn in a random palette or ramp."""
+    shapes = cv2.medianBlur(as_pixels(image.mean(axis=2)), int(rng.choice([5, 11, 21])))
+    palette = rng.uniform(0, 255, (rng.integers(2, 9), rng.choice([1, 3]))) * np.ones(3)
+    method = int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_LINEAR]))
+    painted = cv2.resize(palette, (3, 256), interpolation=method)[shapes]
+    return image + min(0.2 + 1.5 * strength, 1) * (painted - image)
+
+
+def _fill(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Holes, up to the whole picture, filled with one colour or a gentle gradient."""
+    field = _field(image, rng.uniform(15, 120), 1, rng)
+    colour = np.clip(rng.uniform(-80, 300, rng.choice([1, 3])), 0, 255)
+    fill = colour + rng.choice([0, 0, 15]) * _field(image, 150, 1, rng)
+    return np.where(field <= np.quantile(field, min(1.7 * strength, 1)), fill, image)
+
+
+def _field(image: np.ndarray, grain: float, channels: int, rng: Generator) -> np.ndarray:
+    """Random values over the picture that vary across `grain` pixels."""
+    height, width = image.shape[:2]
+    coarse = (int(np.ceil(height / grain)), int(np.ceil(width / grain)), channels)
+    method = int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_CUBIC]))
+    values = rng.standard_normal(coarse, np.float32)
+    return np.atleast_3d(cv2.resize(values, (width, height), interpolation=method))
+
+
+def _tint(rng: Generator) -> np.ndarray:
+    return np.ones(3) if rng.random() < 0.6 else rng.uniform(-1, 1.5, 3)
+
+
+# Lost detail is what most easily passes for a camera's softness, so it is drawn more often.
+OPERATORS: tuple[Operator, ...] = (
+    *(_soften, _flatten, _resample, _quantise) * 2,
+    *(_ring, _bend, _clip, _recolour, _pattern, _noise, _displace, _repaint, _fill),
+)

@@ -1,0 +1,24 @@
+"""Capped samples of frames that barely change when a dataset grows."""
+
+import numpy as np
+import polars as pl
+
+from sedd_ops.hashing import seed_from
+
+AUGMENTED_FRAMES = 100
+
+
+def stable_sample(frames: pl.DataFrame, limit: int) -> pl.DataFrame:
+    """The rows whose names hash lowest, in their own order.
+
+    A frame that is chosen from a set is chosen from every subset that holds it.
+    """
+    if len(frames) <= limit:
+        return frames
+    ranks = np.array([seed_from("sample", name) for name in frames["frame"]], np.uint64)
+    return frames[np.sort(ranks.argsort()[:limit])]
+
+
+def augmented_sample(frames: pl.DataFrame) -> pl.DataFrame:
+    """The frames of a dataset that get training copies."""
+    return stable_sample(frames, AUGMENTED_FRAMES)
