@@ -1,1 +1,30 @@
 """Measure how far synthetic driving images are from real footage."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sedd_ops.comparison import compare
+    from sedd_ops.datasets.source import Source
+    from sedd_ops.errors import SeddError
+    from sedd_ops.inspection import inspect
+    from sedd_ops.results import Results
+    from sedd_ops.workspace.workspace import Workspace
+
+__all__ = ["Results", "SeddError", "Source", "Workspace", "compare", "inspect"]
+
+# Imported on first use, so that `sedd --help` does not wait for torch.
+_MODULES = {
+    "Results": "results",
+    "SeddError": "errors",
+    "Source": "datasets.source",
+    "Workspace": "workspace.workspace",
+    "compare": "comparison",
+    "inspect": "inspection",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -6,8 +6,8 @@ from sedd_ops.errors import SeddError
 from sedd_ops.hashing import fingerprint
 
 LONGEST_NAME = 120
-# Dagster reads `...` as a range of partitions, and the others as parts of a compound key.
-_RESERVED = ("/", "\\", "...", "|", ",", "[", "]")
+# Dagster reads `...` as a range of partitions.
+_RESERVED = ("/", "\\", "...")
 
 
 def check_name(name: str) -> str:

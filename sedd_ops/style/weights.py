@@ -1,5 +1,6 @@
 """ImageNet weights for ResNet-18, from Hugging Face or from a file."""
 
+import os
 from pathlib import Path
 
 import torch
@@ -25,6 +26,7 @@ TRUNK_SHAPES = {
 
 def load_resnet_weights(path: str | None = None) -> dict[str, torch.Tensor]:
     """The whole network, under torchvision's names."""
+    path = path or os.environ.get("SEDD_WEIGHTS")
     file = Path(path).expanduser() if path else _download()
     try:
         if file.suffix == ".safetensors":

@@ -1,0 +1,1 @@
+"""A sample workspace that needs no dataset download."""

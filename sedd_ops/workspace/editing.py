@@ -1,0 +1,90 @@
+"""Changes to `sedd.toml` that keep its comments and never leave it invalid."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from sedd_ops.datasets.listing import list_frames
+from sedd_ops.datasets.locations import redact
+from sedd_ops.errors import SeddError
+from sedd_ops.files import require_outside, write_atomically
+from sedd_ops.names import check_name
+from sedd_ops.options import checked
+from sedd_ops.workspace.home import Home
+from sedd_ops.workspace.inbox import Inbox
+from sedd_ops.workspace.settings import (
+    SETTINGS_FILE,
+    SETTINGS_FORMAT,
+    DatasetSettings,
+    GateSettings,
+    parse_settings,
+    read_settings_text,
+)
+
+
+def add_dataset(home: Home, name: str, location: str, **options: Any) -> int:
+    """Check the dataset, write it down, and return the number of frames listed."""
+    check_name(name)
+    if redact(location) != location:
+        raise SeddError(
+            f"{redact(location)} holds credentials, which would be written to {SETTINGS_FILE}: "
+            "give them in the environment, as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    values = {"location": location, "role": "candidate", **options}
+    listing = list_frames(checked(DatasetSettings, values, name).source)
+    if listing.frames.is_empty():
+        raise SeddError(
+            f"{name}: no frames found in {location}: `sedd inspect` says what was left out and why."
+        )
+    values = {setting: value for setting, value in values.items() if value is not None}
+    for setting in ("location", "attributes"):
+        if values.get(setting):
+            values[setting] = _portable(home, values[setting])
+    require_outside(home.root, home.resolve(values["location"]))
+    with _editing(home) as document:
+        settings = parse_settings(tomlkit.dumps(document))
+        known = settings.datasets.get(name)
+        elsewhere = known and home.resolve(known.location) != home.resolve(values["location"])
+        if elsewhere or name in Inbox(home, settings).datasets():
+            raise SeddError(
+                f"{name} already names another dataset: choose a new name, or `sedd remove` it."
+            )
+        document.setdefault("datasets", tomlkit.table(is_super_table=True))[name] = values
+    return len(listing.frames)
+
+
+def remove_dataset(home: Home, name: str) -> None:
+    with _editing(home) as document:
+        del document["datasets"][name]  # type: ignore[union-attr]
+
+
+def save_gate(home: Home, rule: GateSettings) -> None:
+    with _editing(home) as document:
+        document["gate"] = rule.model_dump(exclude_defaults=True)
+
+
+@contextmanager
+def _editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
+    path = home.root / SETTINGS_FILE
+    if path.exists():
+        home.settings()
+    # Its own lock, so that adding a dataset does not wait for a long refresh.
+    with home.locked("settings"):
+        text = read_settings_text(home.root) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
+        document = tomlkit.parse(text)
+        yield document
+        parse_settings(text := tomlkit.dumps(document))
+        write_atomically(path.resolve(), text.encode())
+
+
+def _portable(home: Home, location: str) -> str:
+    """Relative when it lies in the workspace, so that both can move together; else absolute."""
+    if "://" in location:
+        return location
+    path = Path(location).expanduser().absolute()
+    if ".." in path.parts:
+        path = path.resolve()
+    return path.relative_to(home.root).as_posix() if path.is_relative_to(home.root) else str(path)
