@@ -13,6 +13,7 @@ from sedd_ops.gap.intervals import (
     by_term,
     joint_freedom,
     length_of_means,
+    ratio_interval,
     student,
 )
 from sedd_ops.gap.reference import Reference
@@ -23,6 +24,8 @@ from sedd_ops.gap.units import group_means
 
 # With fewer partners than this, judging the pairs alone would overlook too much of the new set.
 PAIRED_SHARE = 0.9
+# How many times its estimate the noise in a squared gap may be.
+MOST_NOISE = 2
 
 
 @dataclass(frozen=True)
@@ -90,29 +93,24 @@ def measure_change(
         shift = length_of_means(terms, np.concatenate([after.means, before.means]))
     notes += block_notes(new.units) or (() if paired else block_notes(old.units))
 
-    gaps, debiased, parts = _linearise(after, before, reference, linked=len(new_rows) > 0)
+    gaps, noises, parts = _linearise(after, before, reference, linked=len(new_rows) > 0)
     variances = [float(np.square(errors @ [1, -1]).sum()) for errors, _ in parts]
     freedom = joint_freedom(variances, [freedom for _, freedom in parts])
     reach = student(freedom, level)
-    margin = reach * float(np.sqrt(sum(variances)))
-    # The two gaps' upward biases need not cancel, so the interval spans both readings.
-    readings = [float(gaps[0] - gaps[1]), float(debiased[0] - debiased[1])]
+    errors = reach * np.concatenate([errors for errors, _ in parts])
     # A gap cannot change by more than the set itself moved, however little of the reference is
     # known. This is what lets a build that barely changed pass.
     bound = shift.value + (shift.high - shift.value) * reach / student(freedom)
-    difference = Estimate(
-        value=readings[0],
-        low=min(max(min(readings) - margin, -bound), readings[0]),
-        high=max(min(max(readings) + margin, bound), readings[0]),
-        freedom=freedom,
-        reference_share=sum(variances[-len(reference.sets) :]) / max(sum(variances), TINY),
-    )
-    errors = np.concatenate([errors for errors, _ in parts])
+    value = float(gaps[0] - gaps[1])
+    low, high = np.clip(_difference_interval(gaps, noises, errors), -bound, bound)
+    from_reference = sum(variances[-len(reference.sets) :]) / max(sum(variances), TINY)
     return Change(
         before=float(gaps[1]),
         after=float(gaps[0]),
-        difference=difference,
-        share_interval=_share_interval([gaps, debiased], reach**2 * errors.T @ errors),
+        difference=Estimate(
+            value, min(float(low), value), max(float(high), value), freedom, from_reference
+        ),
+        share_interval=_share_interval(gaps, noises, errors),
         style_shift=shift,
         pairs=len(new_rows) if paired else 0,
         notes=tuple(notes),
@@ -122,7 +120,7 @@ def measure_change(
 def _linearise(
     after: _Side, before: _Side, reference: Reference, *, linked: bool
 ) -> tuple[np.ndarray, np.ndarray, list[tuple[np.ndarray, float]]]:
-    """Both gaps, both without their bias, and the independent sources of their errors.
+    """Both gaps, the noise that their squares hold, and the independent sources of their errors.
 
     A source is a (units, 2) array of what each unit does to each gap, with its degrees of freedom.
     """
@@ -148,16 +146,34 @@ def _linearise(
             for i, side in enumerate(sides)
         ]
     parts += [(d @ directions.T, t.freedom) for d, t in zip(real, reference.terms, strict=True)]
-    return gaps, np.sqrt(np.maximum(gaps**2 - noise, 0)), parts
+    return gaps, noise, parts
 
 
-def _share_interval(readings: list[np.ndarray], spread: np.ndarray) -> tuple[float, float] | None:
-    """Fieller's interval for after / before - 1; `spread` is the covariance times t squared."""
-    ratios = []
-    for gaps in readings:
-        (c, b), (_, a) = np.outer(gaps, gaps) - spread
-        if a <= 0:
-            return None
-        root = np.sqrt(max(b * b - a * c, 0.0))
-        ratios += [(b - root) / a, (b + root) / a]
-    return float(max(min(ratios), 0.0) - 1), float(max(ratios) - 1)
+def _difference_interval(
+    gaps: np.ndarray, noises: np.ndarray, errors: np.ndarray
+) -> tuple[float, float]:
+    """a - b as (a^2 - b^2) / (a + b): squares, unlike lengths, lose their bias by subtraction."""
+    squares, total = (gaps**2 - noises) @ [1, -1], gaps.sum()
+    pulls = np.stack([errors @ (2 * gaps * [1, -1]), errors.sum(axis=1)], axis=1)
+    low, high = ratio_interval(squares, total, pulls)
+    # Near the floor much of a + b may be noise, and the same squares then mean a larger difference.
+    least = np.sqrt(np.maximum(gaps**2 - MOST_NOISE * noises, 0)).sum()
+
+    def stretched(end: float) -> float:
+        if end <= 0 or np.isinf(end):
+            return end
+        return max(end, end * total / max(least, np.sqrt(end * total)))
+
+    return -stretched(-low), stretched(high)
+
+
+def _share_interval(
+    gaps: np.ndarray, noises: np.ndarray, errors: np.ndarray
+) -> tuple[float, float] | None:
+    after, before = gaps**2 - noises
+    low, high = ratio_interval(after, before, 2 * gaps * errors)
+    if np.isinf(high) or np.isinf(low):
+        return None
+    measured = (gaps[0] / gaps[1]) ** 2
+    low, high = np.sqrt([max(min(low, measured), 0), max(high, measured)]) - 1
+    return float(low), float(high)

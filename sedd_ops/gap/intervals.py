@@ -28,13 +28,16 @@ class Term:
 
     @cached_property
     def _leverage(self) -> np.ndarray:
-        units = len(self.counts)
-        if units == 1:
+        # The mean's variance is sum(shares^2) times the variance between units, taken here with
+        # frames as weights. For equal units this is the jackknife; for unequal ones the jackknife
+        # rests on the largest unit alone, and its intervals are several times too wide.
+        if len(self.counts) == 1:
             return np.zeros(1)
-        return self.shares / (1 - self.shares) * np.sqrt((units - 1) / units)
+        concentration = self.shares @ self.shares
+        return np.sqrt(self.shares * concentration / (1 - concentration))
 
     def deviations(self, means: np.ndarray) -> np.ndarray:
-        """The jackknife: how the sum moves without each unit. Squares add up to its variance."""
+        """Each unit's pull on the sum, scaled so that the squares add up to the sum's variance."""
         return self.weight * self._leverage[:, None] * (means - self.shares @ means)
 
     @cached_property
@@ -67,6 +70,28 @@ def joint_freedom(variances: Sequence[float], freedoms: Sequence[float]) -> floa
     """Welch and Satterthwaite's degrees of freedom for a sum of independent variances."""
     shares = np.asarray(variances) / max(sum(variances), TINY)
     return float(1 / (shares**2 / freedoms).sum()) if shares.any() else min(freedoms)
+
+
+def ratio_interval(top: float, bottom: float, errors: np.ndarray) -> tuple[float, float]:
+    """Fieller's interval for top / bottom, which is open on a side when `bottom` may be zero.
+
+    `errors` is (units, 2): each unit's pull on the two, times the interval's reach.
+    """
+    if bottom <= 0:
+        return -np.inf, np.inf
+    ratio = top / bottom
+    at_ratio, on_bottom = errors @ [1, -ratio], errors[:, 1]
+    variance, tilt = at_ratio @ at_ratio, at_ratio @ on_bottom
+    if not variance:
+        return ratio, ratio
+    discriminant = tilt**2 + variance * (bottom**2 - on_bottom @ on_bottom)
+    if discriminant <= 0:
+        return -np.inf, np.inf
+    below, above = np.sqrt(discriminant) - tilt, np.sqrt(discriminant) + tilt
+    return (
+        ratio - variance / below if below > 0 else -np.inf,
+        ratio + variance / above if above > 0 else np.inf,
+    )
 
 
 def by_term(terms: Sequence[Term], rows: np.ndarray) -> list[np.ndarray]:

@@ -120,34 +120,20 @@ def screen(
 
 def split_by(embedded: EmbeddedSet, column: str) -> list[EmbeddedSet]:
     """One variant for each value of an attribute that has enough frames, named by that value."""
-    choices = {name.removeprefix("attr."): name for name in grouping_columns(embedded)}
+    choices = {name.removeprefix("attr."): name for name in embedded.grouping_columns}
     chosen = choices.get(column.removeprefix("attr."))
     if chosen is None:
         raise SeddError(
             f"{embedded.name} has no attribute {column!r}; use one of {', '.join(choices)}."
         )
     variants = []
-    for value, rows in rows_by_value(embedded, chosen).iter_rows():
+    values = embedded.frames[chosen].cast(pl.String).to_frame("value").with_row_index()
+    for value, rows in values.drop_nulls().group_by("value").agg("index").sort("value").iter_rows():
         if len(rows) >= FEWEST_FRAMES:
             part = embedded.frames[rows]
             part = part.with_columns(scene=_scene_without(part, value))
             variants.append(EmbeddedSet(value, part, embedded.embeddings[rows]))
     return variants
-
-
-def grouping_columns(embedded: EmbeddedSet) -> list[str]:
-    attributes = [name for name in embedded.frames.columns if name.startswith("attr.")]
-    return [
-        name
-        for name in ("condition", "camera", "drive", *attributes)
-        if embedded.frames[name].null_count() < len(embedded)
-    ]
-
-
-def rows_by_value(embedded: EmbeddedSet, column: str) -> pl.DataFrame:
-    """`value` and the list of its `rows`, for each value of a column, in order."""
-    values = embedded.frames.get_column(column).cast(pl.String).to_frame("value")
-    return values.with_row_index("rows").drop_nulls().group_by("value").agg("rows").sort("value")
 
 
 def _scene_without(frames: pl.DataFrame, value: str) -> pl.Series:

@@ -51,6 +51,13 @@ class EmbeddedSet:
     def centre(self) -> np.ndarray:
         return self.units.counts @ self.unit_means / len(self)
 
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The columns that frames can be grouped by, where they hold any value."""
+        attributes = [name for name in self.frames.columns if name.startswith("attr.")]
+        names = ("condition", "camera", *attributes, "drive")
+        return [name for name in names if self.frames[name].null_count() < len(self)]
+
     def take(self, rows: np.ndarray) -> "EmbeddedSet":
         """The same set with only the rows at these positions."""
         return replace(self, frames=self.frames[rows], embeddings=self.embeddings[rows])

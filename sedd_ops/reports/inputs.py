@@ -38,6 +38,11 @@ class Row:
         }
 
 
+def ranked(rows: Sequence[Row]) -> list[Row]:
+    """Closest to real first, and rows without a score last."""
+    return sorted(rows, key=lambda row: (row.gap.sedd1 if row.gap else np.inf, row.name))
+
+
 @dataclass(frozen=True)
 class Provenance:
     model_version: str

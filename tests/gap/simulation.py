@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from scipy.signal import lfilter
 
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
@@ -40,8 +39,9 @@ def embedded(name, embeddings, drives=None, *, prefix="", lost=None, lost_blank=
 def footage(rng, sizes, *, decay=1.0):
     """Embeddings around 0 and their drives: 60% of the variance is the drive's, the rest drifts."""
     drives = np.repeat(np.arange(len(sizes)), sizes)
-    steps = rng.normal(size=(len(drives), DIMENSIONS))
-    drift, _ = lfilter([0.6], [1, -0.8], steps, axis=0, zi=0.8 * rng.normal(size=(1, DIMENSIONS)))
+    drift = rng.normal(size=(len(drives), DIMENSIONS))
+    for i in np.flatnonzero(np.diff(drives) == 0):
+        drift[i + 1] = 0.8 * drift[i] + 0.6 * drift[i + 1]
     own = rng.normal(size=(len(sizes), DIMENSIONS))[drives]
     return (np.sqrt(0.6) * own + np.sqrt(0.4) * drift) * spectrum(decay), drives
 
