@@ -1,11 +1,13 @@
 """Folders and files, local or behind fsspec: listing them and reading byte ranges."""
 
+import heapq
+import io
 import os
 import re
 import stat
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,14 +15,18 @@ import xxhash
 
 from sedd_ops.errors import SeddError
 
-CONNECTIONS = 16
 _LITTER = re.compile(
-    r"\..*|__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information|Thumbs\.db|desktop\.ini",
+    r"\..*|__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
+    r"|Thumbs\.db|desktop\.ini",
     re.IGNORECASE | re.DOTALL,
 )
 # Secret keys may hold a slash, so a password runs to the last @, unless it is a port number.
 _USER_INFO = re.compile(r"(?<=://)(?:[^\s/:@]*:(?!\d+/)\S*|[^\s/]+)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
+
+# Bytes of a file name that are not UTF-8 are held in private-use characters, which tables accept.
+_HELD = {0xDC00 + byte: 0x10FF00 + byte for byte in range(128, 256)}
+_RELEASED = {held: raw for raw, held in _HELD.items()}
 
 
 class LocationMissing(SeddError):
@@ -53,184 +59,160 @@ def location_stamp(location: str) -> tuple[str, float, int]:
     return f"{digest:016x}", newest, count
 
 
+def as_text(path: str) -> str:
+    """Valid text for any file name."""
+    return path if path.isascii() else path.translate(_HELD)
+
+
 def locate(location: str) -> "Location":
     location = location.removeprefix("file://")
     if "://" not in location:
-        root = os.path.abspath(Path(location).expanduser())  # noqa: PTH100 (keeps links' names)
-        return Location(root, root)
-    import fsspec
+        # Not resolved: a link keeps the name by which its layout is recognised.
+        return LocalLocation(as_text(os.path.abspath(os.path.expanduser(location))))  # noqa: PTH100, PTH111
+    from sedd_ops.datasets.remote import locate_url
 
-    if location.startswith(("s3://", "s3a://")):
-        if _USER_INFO.match(location, location.index("://") + 3):
-            raise SeddError(
-                f"{redact(location)} has credentials in its URL: take them out, and set "
-                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE instead."
-            )
-        options: dict[str, Any] = {
-            "use_listings_cache": False,
-            "default_block_size": 2**18,
-            "config_kwargs": {"max_pool_connections": 2 * CONNECTIONS},
-            # fsspec keeps one client for equal options, so the environment's choice is made one.
-            "endpoint_url": os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL"),
-        }
-        options = fsspec.config.conf.get("s3", {}) | {k: v for k, v in options.items() if v != None}  # noqa: E711
-    else:
-        options = {}
-    try:
-        filesystem, root = fsspec.core.url_to_fs(location, **options)
-    except Exception as error:  # each protocol has errors of its own
-        raise SeddError(
-            redact(f"{location} cannot be opened ({error}): check the URL and its protocol.")
-        ) from None
-    return RemoteLocation(redact(location).rstrip("/"), root.rstrip("/"), filesystem)
+    return locate_url(location)
 
 
-@dataclass(frozen=True)
-class Location:
-    """A local folder or file. Methods take paths relative to it."""
+class Location(ABC):
+    """A folder or a file. Methods take paths relative to it."""
 
-    address: str  # in full, and safe to show
-    root: str
+    readers: int  # how many reads are worth having under way
+    block_bytes: int  # the least that is worth one read
+
+    def __init__(self, address: str) -> None:
+        self.address = address  # in full, and safe to show
 
     def walk(self) -> Iterator[Entry]:
         """Every file but litter, in no set order."""
         try:
-            with self.reaching(""):
-                yield from self._walk()
-        except _Vanished:
+            yield from self._walk()
+        except (FileNotFoundError, NotADirectoryError):
             raise LocationMissing(
                 f"{self.address} does not exist: check the dataset's location."
             ) from None
+        except Exception as error:  # fsspec passes on whatever its backend raises
+            raise self._trouble("", error) from None
 
-    def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
-        with self.reaching(path), self.open(path) as file:
-            file.seek(start)
-            return file.read(-1 if size is None else size)
-
-    def open(self, path: str) -> IO[bytes]:
-        with self.reaching(path):
-            return open(_unescape(self._join(path)), "rb")  # noqa: PTH123 (a hot path)
-
-    def read_unchanged(self, path: str, version: str, start: int, size: int) -> bytes:
-        """Like `read`, but refuses a file that is no longer the one that was listed."""
-        content = self.read(path, start, size)
-        self.require_unchanged(path, version)
+    def read(self, path: str, version: str, start: int, size: int) -> bytes:
+        """A range of a file, which must still be the version that was listed."""
+        try:
+            content = self._read(path, version, start, size) if size else b""
+        except FileNotFoundError:
+            content = None
+        except Exception as error:
+            raise self._trouble(path, error) from None
+        if content is None:
+            raise SeddError(
+                f"{self.name(path)} changed or vanished after it was listed: "
+                "try again once the dataset is complete."
+            )
         return content
 
-    def require_unchanged(self, path: str, version: str) -> None:
-        with self.reaching(path):
-            if self._version(path) != version:
-                raise self._changed(path)
-
-    @contextmanager
-    def reaching(self, path: str) -> Iterator[None]:
-        """Reports trouble with the disk or the network as a `SeddError`."""
-        try:
-            yield
-        except SeddError:
-            raise
-        except (FileNotFoundError, NotADirectoryError):
-            raise _Vanished(f"{self.name(path)} is not there: check it and try again.") from None
-        except Exception as error:  # fsspec passes on whatever its backend raises
-            raise SeddError(
-                redact(
-                    f"{self.name(path)} cannot be read ({error}): "
-                    "check the permissions, credentials and connection, then try again."
-                )
-            ) from None
+    def open(self, path: str, version: str, start: int, size: int) -> IO[bytes]:
+        """The same range as a file of its own, which is read on demand."""
+        return io.BufferedReader(_Window(self, path, version, start, size), self.block_bytes)
 
     def name(self, path: str) -> str:
         return f"{self.address}/{path}" if path else self.address
 
-    def parent(self) -> "Location":
-        return Location(self.address.rpartition("/")[0], self.root.rpartition("/")[0])
+    @abstractmethod
+    def _walk(self) -> Iterator[Entry]: ...
 
-    def _join(self, path: str) -> str:
-        return f"{self.root}/{path}" if path else self.root
+    @abstractmethod
+    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
+        """None when the file has another version by now."""
 
-    def _changed(self, path: str) -> SeddError:
+    def _trouble(self, path: str, error: Exception) -> SeddError:
         return SeddError(
-            f"{self.name(path)} changed after it was listed: try again once it is complete."
+            redact(
+                f"{self.name(path)} cannot be read ({error}): "
+                "check the permissions, credentials and connection, then try again."
+            )
         )
 
-    def _version(self, path: str) -> str:
-        return str(Path(_unescape(self._join(path))).stat().st_mtime_ns)
+
+class LocalLocation(Location):
+    readers = 4
+    block_bytes = 2**15
+
+    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
+        with Path(self.name(path).translate(_RELEASED)).open("rb") as file:
+            file.seek(start)
+            content = file.read(size)
+            return content if str(os.fstat(file.fileno()).st_mtime_ns) == version else None
 
     def _walk(self) -> Iterator[Entry]:
-        status = Path(self.root).stat()
-        if not stat.S_ISDIR(status.st_mode):
-            yield Entry("", status.st_size, str(status.st_mtime_ns), status.st_mtime)
+        root = Path(self.address.translate(_RELEASED))
+        if not root.is_dir():
+            yield _entry("", root.stat())
             return
         # A link to a folder above the location is a loop too, and would bring in its neighbours.
-        seen = {_identity(above) for above in Path(self.root).resolve().parents}
+        seen = {_identity(above) for above in root.resolve().parents}
         folders: list[str] = [""]
         links: list[str] = []
         while folders or links:
             # Links come last, so that a folder is known by its own name where it has one.
-            folder = folders.pop() if folders else links.pop(links.index(min(links)))
-            identity = _identity(Path(self.root, folder))
-            if identity in seen:
+            folder = folders.pop() if folders else heapq.heappop(links)
+            if (identity := _identity(root / folder)) in seen:
                 continue
             seen.add(identity)
-            with os.scandir(Path(self.root, folder)) as entries:
-                for entry in entries:
-                    if _LITTER.fullmatch(entry.name) or entry.name == "lost+found":
-                        continue
-                    path = folder + entry.name
-                    try:
-                        status = entry.stat()
-                    except PermissionError:
-                        raise
-                    except OSError:  # a link to nowhere, or to itself
-                        continue
-                    if stat.S_ISREG(status.st_mode):
-                        yield Entry(
-                            escape(path), status.st_size, str(status.st_mtime_ns), status.st_mtime
-                        )
-                    elif stat.S_ISDIR(status.st_mode):
-                        (links if entry.is_symlink() else folders).append(path + "/")
+            for child, status in _children(root / folder):
+                if stat.S_ISREG(status.st_mode):
+                    yield _entry(folder + child.name, status)
+                elif stat.S_ISDIR(status.st_mode) and child.is_symlink():
+                    heapq.heappush(links, f"{folder}{child.name}/")
+                elif stat.S_ISDIR(status.st_mode):
+                    folders.append(f"{folder}{child.name}/")
 
 
-@dataclass(frozen=True)
-class RemoteLocation(Location):
-    filesystem: Any
-
-    def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
-        with self.reaching(path):
-            end = None if size is None else start + size
-            return self.filesystem.cat_file(self._join(path), start=start, end=end)
-
-    def open(self, path: str) -> IO[bytes]:
-        with self.reaching(path):
-            return _RemoteFile(self, path, self.filesystem.open(self._join(path), "rb")).buffered()
-
-    def read_unchanged(self, path: str, version: str, start: int, size: int) -> bytes:
-        if not hasattr(self.filesystem, "split_path") or not hasattr(self.filesystem, "call_s3"):
-            return super().read_unchanged(path, version, start, size)
-        return self.read(path, start, size)
-
-    def parent(self) -> "Location":
-        above = super().parent()
-        return RemoteLocation(above.address, above.root, self.filesystem)
+def _children(folder: Path) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]:
+    with os.scandir(folder) as children:
+        for child in children:
+            if _LITTER.fullmatch(child.name):
+                continue
+            try:
+                yield child, child.stat()
+            except PermissionError:
+                raise
+            except OSError:  # a link to nowhere, or to itself
+                continue
 
 
-class _Vanished(SeddError):
-    pass
-
-
-def escape(path: str) -> str:
-    """Makes valid text of a file name that is not UTF-8."""
-    return path if path.isascii() else re.sub("[\udc80-\udcff]", _shift(0x10FF00 - 0xDC00), path)
-
-
-def _unescape(path: str) -> str:
-    return re.sub("[\U0010ff80-\U0010ffff]", _shift(0xDC00 - 0x10FF00), path)
-
-
-def _shift(by: int) -> Any:
-    return lambda match: chr(ord(match[0]) + by)
+def _entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(as_text(path), status.st_size, str(status.st_mtime_ns), status.st_mtime)
 
 
 def _identity(folder: Path) -> tuple[int, int]:
     status = folder.stat()
     return status.st_dev, status.st_ino
+
+
+class _Window(io.RawIOBase):
+    def __init__(self, location: Location, path: str, version: str, start: int, size: int) -> None:
+        self._fetch = partial(location.read, path, version)
+        self._start, self._size, self._position = start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._take(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+    def readall(self) -> bytes:
+        return self._take(self._size)
+
+    def _take(self, most: int) -> bytes:
+        size = max(0, min(most, self._size - self._position))
+        content = self._fetch(self._start + self._position, size)
+        self._position += len(content)
+        return content

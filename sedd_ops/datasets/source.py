@@ -1,8 +1,9 @@
 """Where a dataset lies and which of its frames are wanted."""
 
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Source(BaseModel):
@@ -24,3 +25,12 @@ class Source(BaseModel):
     max_unreadable: float = Field(
         0.2, ge=0, le=1, description="The share of unreadable files past which the dataset fails."
     )
+
+    @field_validator("drive_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"it is not a regular expression ({error})") from None
+        return pattern

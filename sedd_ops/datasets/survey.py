@@ -1,4 +1,4 @@
-"""What one look at a frame tells: how much it looks like night, whether it is blank, a thumbnail."""
+"""What one look at a frame tells: whether it is night or blank, and its thumbnail."""
 
 from dataclasses import dataclass
 

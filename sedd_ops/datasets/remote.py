@@ -1,0 +1,117 @@
+"""Locations behind fsspec. S3 has a path of its own, for paged listings and conditional reads."""
+
+import errno
+from collections.abc import Iterator
+from typing import Any
+
+import fsspec
+from fsspec.asyn import sync
+
+from sedd_ops.datasets.locations import Entry, Location, is_litter, redact
+from sedd_ops.errors import SeddError
+
+ATTEMPTS = 5
+
+
+def locate_url(url: str) -> Location:
+    kind, options = RemoteLocation, {}
+    if url.startswith(("s3://", "s3a://")):
+        if redact(url) != url:
+            raise SeddError(
+                f"{redact(url)} has credentials in its URL: take them out, and set "
+                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+            )
+        kind = S3Location
+        options["config_kwargs"] = {
+            "max_pool_connections": kind.readers,
+            "retries": {"mode": "standard", "total_max_attempts": ATTEMPTS},
+        } | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    try:
+        filesystem, root = fsspec.core.url_to_fs(url, **options)
+    except Exception as error:  # each protocol has errors of its own
+        raise SeddError(
+            redact(f"{url} cannot be opened ({error}): check the URL and its protocol.")
+        ) from None
+    return kind(redact(url).rstrip("/"), filesystem, root.rstrip("/"))
+
+
+class RemoteLocation(Location):
+    readers = 16
+    block_bytes = 2**21
+
+    def __init__(self, address: str, filesystem: Any, root: str) -> None:
+        super().__init__(address)
+        self._filesystem, self._root = filesystem, root
+
+    def _walk(self) -> Iterator[Entry]:
+        self._filesystem.invalidate_cache()
+        top = self._filesystem.info(self._root)
+        if top["type"] == "file":
+            yield Entry("", top["size"], _version(top), _modified(top))
+            return
+        for name, info in self._filesystem.find(self._root, detail=True).items():
+            path = name.removeprefix(self._root).lstrip("/")
+            if not is_litter(path):
+                yield Entry(path, info["size"], _version(info), _modified(info))
+
+    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
+        return self._filesystem.cat_file(self._join(path), start=start, end=start + size)
+
+    def _join(self, path: str) -> str:
+        return f"{self._root}/{path}" if path else self._root
+
+
+class S3Location(RemoteLocation):
+    def _walk(self) -> Iterator[Entry]:
+        # Page by page: s3fs's own listing holds a kilobyte for every key until it ends.
+        bucket, _, key = self._root.partition("/")
+        prefix = f"{key}/" if key else ""
+        found, resume = False, {}
+        while True:
+            page = self._call("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)
+            for item in page.get("Contents", ()):
+                found, path = True, item["Key"].removeprefix(prefix)
+                if not item["Key"].endswith("/") and not is_litter(path):
+                    yield Entry(path, item["Size"], item["ETag"], item["LastModified"].timestamp())
+            if not page.get("IsTruncated"):
+                break
+            resume = {"ContinuationToken": page["NextContinuationToken"]}
+        if key and not found:
+            head = self._call("head_object", Bucket=bucket, Key=key)
+            yield Entry("", head["ContentLength"], head["ETag"], head["LastModified"].timestamp())
+
+    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
+        bucket, _, key = self._join(path).partition("/")
+        wanted = {"Range": f"bytes={start}-{start + size - 1}", "IfMatch": version}
+        for _attempt in range(ATTEMPTS):
+            try:
+                body = self._call("get_object", Bucket=bucket, Key=key, **wanted)["Body"]
+            except OSError as error:
+                if error.errno == errno.EINVAL:  # how s3fs reports a failed condition
+                    return None
+                raise
+            try:
+                return sync(self._filesystem.loop, _drain, body)
+            except Exception as error:  # the client retries requests, but not a broken download
+                broken = error
+        raise broken
+
+    def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        return self._filesystem.call_s3(method, **self._filesystem.req_kw, **arguments)
+
+
+async def _drain(body: Any) -> bytes:
+    try:
+        return await body.read()
+    finally:
+        body.close()
+
+
+def _version(info: dict[str, Any]) -> str:
+    names = ("etag", "ETag", "mtime", "updated", "last_modified", "created")
+    return str(next((info[name] for name in names if info.get(name)), ""))
+
+
+def _modified(info: dict[str, Any]) -> float:
+    moment: Any = info.get("mtime") or info.get("last_modified") or info.get("created") or 0
+    return float(moment) if isinstance(moment, int | float) else moment.timestamp()
