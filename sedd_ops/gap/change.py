@@ -26,6 +26,7 @@ from sedd_ops.gap.units import group_means
 PAIRED_SHARE = 0.9
 # How many times its estimate the noise in a squared gap may be.
 MOST_NOISE = 2
+CLEAR_OF_NOISE = 9
 
 
 @dataclass(frozen=True)
@@ -170,10 +171,12 @@ def _difference_interval(
 def _share_interval(
     gaps: np.ndarray, noises: np.ndarray, errors: np.ndarray
 ) -> tuple[float, float] | None:
-    after, before = gaps**2 - noises
-    low, high = ratio_interval(after, before, 2 * gaps * errors)
-    if np.isinf(high) or np.isinf(low):
+    """For after / before - 1, spanning the readings with and without the gaps' upward bias."""
+    unbiased = np.sqrt(np.maximum(gaps**2 - noises, 0))
+    ends = [
+        end for after, before in (gaps, unbiased) for end in ratio_interval(after, before, errors)
+    ]
+    # A share of a gap that is itself mostly noise would mislead.
+    if gaps[1] ** 2 <= CLEAR_OF_NOISE * noises[1] or np.isinf(ends).any():
         return None
-    measured = (gaps[0] / gaps[1]) ** 2
-    low, high = np.sqrt([max(min(low, measured), 0), max(high, measured)]) - 1
-    return float(low), float(high)
+    return float(max(min(ends), 0) - 1), float(max(ends) - 1)

@@ -148,7 +148,7 @@ def _weigh_change(change: Change, rule: GateRule, candidate: EmbeddedSet, old: s
         difference,
         rule.tolerance * change.before,
         candidate,
-        claim=f"its change in SEDD1 from {old}, {value} (95% interval {low} to {high}, {how}),",
+        claim=f"its change of {value} in SEDD1 from {old} (95% interval {low} to {high}; {how})",
         limit_text=f"the tolerance of {percent(rule.tolerance)}",
         hint="" if change.pairs else ", and rendering the same scenes in both helps most",
     )
@@ -193,7 +193,9 @@ def _growth_to_decide(estimate: Estimate, limit: float) -> float | None:
 
 def _shift_note(change: Change, rule: GateRule, old: str) -> str:
     shift = change.style_shift
-    share = f", {percent(shift.value / change.before)} of its gap" if change.before else ""
+    share = (
+        f", which is {percent(shift.value / change.before)} of that gap" if change.before else ""
+    )
     note = f"The style moved {figure(shift.value)} from {old}{share}."
     if change.difference.value < 0 and shift.low > max(2 * rule.tolerance, 0.1) * change.before:
         note += " Look at the frames before trusting the gain: smearing can lower a gap too."

@@ -8,11 +8,14 @@ import numpy as np
 from sedd_ops.gap.distances import distances_to, nearest
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
+from sedd_ops.gap.scenes import pair_rows
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 
 BULK_FRAMES = 2000
+# A stray frame lies this many times as far from the bulk as the median frame does.
 BULK_RADII = 4.0
-BANDWIDTHS = 1.0
+# These are in kernel bandwidths, the model's own unit. Weather moves a frame by about one.
+FAR_FROM_BULK, FAR_FROM_PARTNER, FAR_FROM_KNOWN = 1.6, 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -59,19 +62,37 @@ def check_health(batch: EmbeddedSet, reference: Reference, baseline: EmbeddedSet
 def find_outlying(
     batch: EmbeddedSet, reference: Reference, baseline: EmbeddedSet | None
 ) -> np.ndarray:
-    """Marks frames far from the batch's bulk that resemble no real frame and no baseline frame."""
+    """Marks frames that stray from the rest of the batch and resemble no real or baseline frame."""
     if len(batch) < FEWEST_FRAMES:
         return np.zeros(len(batch), bool)
-    bulk = np.median(batch.sample(BULK_FRAMES).embeddings, axis=0)
-    from_bulk = distances_to(batch.embeddings, bulk)
-    far = BANDWIDTHS * reference.bandwidth
-    outlying = from_bulk > max(BULK_RADII * float(np.median(from_bulk)), far)
+    unit, sample = reference.bandwidth, batch.sample(BULK_FRAMES)
+    from_bulk = distances_to(batch.embeddings, np.median(sample.embeddings, axis=0))
+    outlying = _strays(from_bulk, FAR_FROM_BULK * unit)
     known = [reference.sample.embeddings]
     if baseline:
+        rows, partners = pair_rows(batch, baseline)
+        if len(rows) >= FEWEST_FRAMES:
+            moved = _own_moves(batch, rows, baseline, partners)
+            outlying[rows] |= _strays(moved, FAR_FROM_PARTNER * unit)
         known.append(baseline.sample(BULK_FRAMES).embeddings)
     for frames in known:
-        outlying[outlying] = nearest(batch.embeddings[outlying], frames)[1] > far
+        outlying[outlying] = nearest(batch.embeddings[outlying], frames)[1] > FAR_FROM_KNOWN * unit
     return outlying
+
+
+def _strays(distances: np.ndarray, least: float) -> np.ndarray:
+    return distances > max(BULK_RADII * float(np.median(distances)), least)
+
+
+def _own_moves(
+    batch: EmbeddedSet, rows: np.ndarray, baseline: EmbeddedSet, partners: np.ndarray
+) -> np.ndarray:
+    """How far each frame moved from its partner, apart from the move that most frames made."""
+    squares = np.zeros(len(rows))
+    for new, old in zip(batch.embeddings.T, baseline.embeddings.T, strict=True):
+        moves = new[rows] - old[partners]
+        squares += (moves - np.median(moves)) ** 2
+    return np.sqrt(squares)
 
 
 def health_failures(

@@ -26,7 +26,7 @@ def benchmark_answer(rows: Sequence[Row], floor: Gap | None) -> list[str]:
             + (f", where real against real gives {figure(floor.sedd1)}." if floor else "."),
         ]
         if next_gap.sedd1_interval[0] <= near.sedd1_interval[1]:
-            answer.append(f"The lead over {second.name} is within their intervals.")
+            answer.append(f"The intervals of {best.name} and {second.name} overlap.")
     if failing := sum(bool(row.verdict and row.verdict["outcome"] == "fail") for row in rows):
         answer.append(f"The gate fails {counted(failing, 'dataset')}.")
     if missing := len(judged) - len(scored):
@@ -60,21 +60,19 @@ def dataset_answer(row: Row, floor: Gap | None) -> list[str]:
 
 
 def where_it_lies(groups: pl.DataFrame, alike: LikeForLike | None) -> list[str]:
-    """The like-for-like gap, and the one column whose best and worst groups differ most clearly."""
+    """The like-for-like gap, and the first column whose best and worst groups clearly differ."""
     found = []
     if alike:
         found.append(
-            f"Against real frames of the same conditions it is {figure(alike.sedd1.value)}."
+            f"The {alike.frames:,} frames whose conditions the reference shares lie "
+            f"{figure(alike.sedd1.value)} from real frames of those conditions."
         )
-    ends = [
-        (part.row(0, named=True), part.row(-1, named=True))
-        for part in groups.drop_nulls().partition_by("by")
-    ]
-    clear = [(worst, best) for worst, best in ends if worst["sedd1_low"] > best["sedd1_high"]]
-    if clear:
-        worst, best = max(clear, key=lambda pair: pair[0]["sedd1_low"] - pair[1]["sedd1_high"])
-        found.append(
-            f"By {worst['by'].removeprefix('attr.')}, the gap is largest for {worst['value']}: "
-            f"{figure(worst['sedd1'])}, against {figure(best['sedd1'])} for {best['value']}."
-        )
+    for part in groups.drop_nulls().partition_by("by"):
+        worst, best = part.row(0, named=True), part.row(-1, named=True)
+        if worst["sedd1_low"] > best["sedd1_high"]:
+            found.append(
+                f"By {worst['by'].removeprefix('attr.')}, the gap is largest for {worst['value']}: "
+                f"{figure(worst['sedd1'])}, against {figure(best['sedd1'])} for {best['value']}."
+            )
+            break
     return found

@@ -35,8 +35,12 @@ def benchmark_report(
     if history is not None and len(history):
         scores = recent_scores(history, provenance)
         chart = history_chart(scores, floor)
-        times = pl.col("scored_at").dt.to_string("%Y-%m-%dT%H:%M:%SZ")
-        past = scores.drop("stretch").with_columns(times).to_dicts()
+        times = pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%SZ")
+        past = (
+            scores.drop("stretch", "frames_at", "score_key", strict=False)
+            .with_columns(times)
+            .to_dicts()
+        )
     page = render(
         "benchmark.html",
         answer=answer,

@@ -80,6 +80,7 @@ def history(name, models):
     return pl.DataFrame(
         {
             "scored_at": start + timedelta(days=day),
+            "landed_at": start,
             "dataset": name,
             "role": "candidate",
             "model_version": model,

@@ -1,0 +1,208 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from sedd_ops.errors import SeddError
+from sedd_ops.gap.gate import judge
+from sedd_ops.gap.rule import GateRule
+from sedd_ops.gap.score import measure_gap
+from tests.gap.simulation import footage, offset, real, rebuilt, simulated
+
+# As with trained models: a renderer lies 5 from real, and a frame 1 from its own set's centre.
+REFERENCE = real(np.random.default_rng(0), bandwidth=3.5)
+ROUTES = [8] * 5
+AGAINST, GENEROUS = GateRule(against="old"), GateRule(max=100)
+OLD = simulated("old", np.random.default_rng(1), ROUTES, offset(5))
+
+
+def build(shift=0.0, *, jitter=0.05, **changes):
+    noise = jitter * footage(np.random.default_rng(2), ROUTES)[0]
+    return rebuilt(OLD, "new", OLD.embeddings + shift + noise, **changes)
+
+
+def with_frames(batch, **columns):
+    return replace(batch, frames=batch.frames.with_columns(**columns))
+
+
+def test_a_limit_is_judged_by_the_whole_interval():
+    low, high = measure_gap(OLD, REFERENCE).sedd1_interval
+    limits = [high + 0.001, high - 0.001, low + 0.001, low - 0.001]
+    verdicts = [judge(OLD, REFERENCE, GateRule(max=limit)) for limit in limits]
+    assert [(verdict.outcome, verdict.exit_code) for verdict in verdicts] == [
+        ("pass", 0),
+        ("inconclusive", 3),
+        ("inconclusive", 3),
+        ("fail", 1),
+    ]
+
+
+def test_an_inconclusive_verdict_asks_for_more_data_the_nearer_the_limit_is():
+    gap = measure_gap(OLD, REFERENCE)
+    arm = gap.sedd1_interval[1] - gap.sedd1
+    far, near, on = (
+        judge(OLD, REFERENCE, GateRule(max=gap.sedd1 + arm * x)) for x in (0.9, 0.2, 0)
+    )
+    assert "about 1.5 times the data (3 more drives" in far.reason
+    assert 10 <= near.more_data <= 30
+    assert on.more_data is None
+    assert "might not decide" in on.reason
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(sizes=st.lists(st.integers(5, 12), min_size=1, max_size=7), gap=st.sampled_from([0, 0.3, 5]))
+def test_an_identical_build_passes_even_a_tolerance_of_zero(sizes, gap):
+    rng = np.random.default_rng(len(sizes))
+    old = simulated("old", rng, sizes, offset(gap))
+    new = with_frames(old, frame=pl.col("frame").str.replace(".png", ".JPEG", literal=True))
+    verdict = judge(new.take(rng.permutation(len(new))), REFERENCE, GateRule(tolerance=0), old)
+    assert (verdict.outcome, verdict.change.pairs) == ("pass", len(old))
+    assert verdict.style_shift == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("shift", "outcome"), [(-1, "pass"), (0, "pass"), (0.15, "pass"), (0.35, "fail"), (3, "fail")]
+)
+def test_five_paired_routes_tell_three_percent_from_seven(shift, outcome):
+    verdict = judge(build(offset(shift)), REFERENCE, AGAINST, OLD)
+    assert verdict.outcome == outcome
+    assert verdict.change.difference.value == pytest.approx(shift, abs=0.03)
+    json.dumps(verdict.as_dict(), allow_nan=False)
+
+
+def test_the_same_frames_under_other_names_are_not_enough():
+    renamed = with_frames(build(offset(0.35)), frame="x" + pl.col("frame"))
+    verdict = judge(renamed, REFERENCE, AGAINST, OLD)
+    assert (verdict.outcome, verdict.change.pairs) == ("inconclusive", 0)
+    assert "same scenes" in verdict.reason
+
+
+def test_a_clear_regression_fails_without_pairs_even_from_the_floor():
+    rng = np.random.default_rng(3)
+    old, new = simulated("old", rng, ROUTES), simulated("new", rng, ROUTES, offset(4))
+    assert judge(new, REFERENCE, AGAINST, old).outcome == "fail"
+
+
+def test_unchanged_sources_rarely_fail():
+    failures = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        old, new = (simulated(name, rng, ROUTES, offset(seed % 3)) for name in ("old", "new"))
+        failures += judge(new, REFERENCE, AGAINST, old).outcome == "fail"
+    assert failures <= 5
+
+
+def test_a_few_routes_are_paired_with_their_part_of_a_larger_baseline():
+    nightly = simulated("old", np.random.default_rng(4), [8] * 20, offset(5))
+    verdict = judge(nightly.take(np.arange(40)), REFERENCE, GateRule(tolerance=0), nightly)
+    assert (verdict.outcome, verdict.change.pairs) == ("pass", 40)
+    assert "40 scenes that both hold" in verdict.notes[1]
+
+
+def test_new_scenes_beside_paired_ones_still_count():
+    new = simulated("old", np.random.default_rng(4), [8] * 20, offset(5))
+    old = new.take(np.arange(40))
+    new = rebuilt(new, "new", new.embeddings + np.outer(np.arange(160) >= 40, offset(3)))
+    assert judge(new, REFERENCE, AGAINST, old).outcome == "fail"
+
+
+def test_both_limits_must_be_met():
+    rule = GateRule(max=1, against="old")
+    assert judge(build(), REFERENCE, rule, OLD).outcome == "fail"
+
+
+def test_a_gain_with_a_large_move_in_style_is_pointed_out():
+    verdict = judge(build(offset(-2) + offset(2, 9)), REFERENCE, AGAINST, OLD)
+    assert verdict.outcome == "pass"
+    assert verdict.style_shift == pytest.approx(np.sqrt(8), abs=0.05)
+    assert "smearing" in verdict.notes[0]
+    assert "smearing" not in judge(build(offset(-0.1)), REFERENCE, AGAINST, OLD).notes[0]
+
+
+def test_the_drive_that_changed_is_named_before_one_that_was_always_far():
+    drive = np.arange(40) // 8
+    old = rebuilt(OLD, "old", OLD.embeddings + np.outer(drive == 0, offset(2)))
+    new = rebuilt(OLD, "new", old.embeddings + np.outer(drive == 3, offset(0.5)))
+    verdict = judge(new, REFERENCE, AGAINST, old)
+    assert verdict.worst_drives[0].name == "old-d3"
+    assert all(frame.name.startswith("old-d3/") for frame in verdict.worst_frames)
+    assert judge(new, REFERENCE, GENEROUS).worst_drives[0].name == "old-d0"
+
+
+@pytest.mark.parametrize("reason", ["night", "duplicate", "shared"])
+def test_losing_forty_percent_fails_whatever_the_score(reason):
+    left = build(lost={reason: 16}).take(np.arange(24))
+    for verdict in (judge(left, REFERENCE, GENEROUS), judge(left, REFERENCE, AGAINST, OLD)):
+        assert verdict.outcome == "fail"
+        assert f"40% of its 40 frames were excluded from the score (16 {reason})" in verdict.reason
+    assert judge(left, REFERENCE, GateRule(max=100, max_excluded=0.5)).outcome == "pass"
+
+
+def test_a_jump_in_lost_frames_fails_below_the_limit():
+    new = build(lost={"night": 8})
+    assert "up from 0% in old" in judge(new, REFERENCE, AGAINST, OLD).reason
+    assert judge(new, REFERENCE, AGAINST, replace(OLD, lost={"night": 6})).outcome == "pass"
+
+
+@pytest.mark.parametrize("left", [0, 1, 4])
+def test_a_batch_with_almost_nothing_left_fails_rather_than_raises(left):
+    frozen = build(lost={"duplicate": 40 - left}).take(np.arange(left))
+    for verdict in (judge(frozen, REFERENCE, GENEROUS), judge(frozen, REFERENCE, AGAINST, OLD)):
+        assert (verdict.exit_code, verdict.as_dict()["sedd1"]) == (1, None)
+
+
+def test_what_cannot_be_judged_is_an_error():
+    tiny = OLD.take(np.arange(3))
+    for arguments in [(tiny, REFERENCE, GENEROUS), (OLD, REFERENCE, AGAINST, tiny)]:
+        with pytest.raises(SeddError, match="found 3"):
+            judge(*arguments)
+    with pytest.raises(SeddError, match="no baseline"):
+        judge(OLD, REFERENCE, GateRule())
+    for bad in ({"max": float("nan")}, {"tolerance": -1}, {"maximum": 1}):
+        with pytest.raises(ValidationError):
+            GateRule(**bad)
+
+
+def broken_builds(count):
+    first = np.arange(40) < count
+    rest = np.flatnonzero(~first)
+    return {
+        "outlying": build(np.outer(first, offset(12, 20))),
+        "blank": with_frames(build(), blank=pl.Series(first)),
+        "blank)": build(lost={"night": count}, lost_blank=count).take(rest),
+        "unreadable": build(lost={"unreadable": count}).take(rest),
+    }
+
+
+@pytest.mark.parametrize("kind", broken_builds(0))
+def test_five_percent_of_broken_frames_fail_and_fewer_do_not(kind):
+    batch = broken_builds(2)[kind]
+    for verdict in (judge(batch, REFERENCE, GENEROUS), judge(batch, REFERENCE, AGAINST, OLD)):
+        assert verdict.outcome == "fail"
+        assert f"grossly broken (2 {kind}" in verdict.reason
+    assert judge(broken_builds(1)[kind], REFERENCE, GENEROUS).outcome == "pass"
+
+
+@pytest.mark.parametrize("foggy", [3, 8, 20])
+def test_a_mix_of_weathers_is_not_broken(foggy):
+    mixed = build(np.outer(np.arange(40) < foggy, offset(4, 20)))
+    assert judge(mixed, REFERENCE, GENEROUS).outcome == "pass"
+
+
+def test_stray_frames_are_sound_if_real_footage_or_the_baseline_has_their_like():
+    stray = build(np.outer(np.arange(40) < 4, offset(12, 20)))
+    assert judge(stray, REFERENCE, AGAINST, stray).outcome == "pass"
+    partly_real = build(np.outer(np.arange(40) < 4, offset(-15)) + offset(10))
+    assert judge(partly_real, REFERENCE, GENEROUS).outcome == "pass"
+
+
+def test_pairs_reveal_a_smaller_fault_in_a_few_frames():
+    faulty = build(np.outer(np.arange(40) < 2, offset(4.5, 20)))
+    verdict = judge(faulty, REFERENCE, AGAINST, OLD)
+    assert verdict.health.broken_frames == ("old-d0/0.png", "old-d0/1.png")
+    assert not judge(build(offset(4.5, 20)), REFERENCE, AGAINST, OLD).health.broken
