@@ -4,9 +4,8 @@ import io
 import shutil
 import tempfile
 import zipfile
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from typing import IO
 
@@ -15,8 +14,10 @@ import polars as pl
 from sedd_ops.datasets import archives
 from sedd_ops.datasets.locations import Location
 from sedd_ops.datasets.stored import MAX_FILE_BYTES, RAW, STORED, STREAM, Stored
+from sedd_ops.parallel import map_ahead
 
-_AHEAD_BYTES = 64 * 2**20
+_AHEAD_BYTES = 256 * 2**20
+_SPOOLED_BYTES = 64 * 2**20
 
 Read = tuple[Stored, bytes | None, str | None]  # the content, or why there is none
 
@@ -30,7 +31,14 @@ def read_files(location: Location, files: pl.DataFrame) -> Iterator[Read]:
     for stored in _rows(files.filter(pl.col("fault").is_not_null())):
         yield stored, None, stored.fault
     files = files.filter(pl.col("fault").is_null())
-    yield from _read_ahead(location, _rows(files.filter(pl.col("packing") != STREAM)))
+    direct = files.filter(pl.col("packing") != STREAM)
+    is_large = pl.col("size") > _AHEAD_BYTES // (2 * location.readers)
+    for rows, ahead in (
+        (direct.filter(~is_large), 2 * location.readers),
+        (direct.filter(is_large), 2),
+    ):
+        read = partial(_read, location)
+        yield from map_ahead(read, _rows(rows), threads=location.readers, ahead=ahead)
     for stored, member in _streamed(location, files):
         yield stored, member.read(), None
 
@@ -42,7 +50,7 @@ def open_files(location: Location, files: pl.DataFrame) -> Iterator[tuple[Stored
             yield stored, file
     for stored, member in _streamed(location, files):
         # Seeking back in a compressed tar would unpack it again from its start.
-        with tempfile.SpooledTemporaryFile(_AHEAD_BYTES) as copy:
+        with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as copy:
             shutil.copyfileobj(member, copy)
             copy.seek(0)
             yield stored, copy
@@ -50,26 +58,6 @@ def open_files(location: Location, files: pl.DataFrame) -> Iterator[tuple[Stored
 
 def _rows(files: pl.DataFrame) -> Iterator[Stored]:
     return map(Stored._make, files.select(STORED.names()).iter_rows())
-
-
-def _read_ahead(location: Location, files: Iterator[Stored]) -> Iterator[Read]:
-    waiting: deque[tuple[int, Future[Read]]] = deque()
-    held = 0
-    pool = ThreadPoolExecutor(location.readers)
-    try:
-        for stored in files:
-            while waiting and (
-                len(waiting) >= 2 * location.readers or held + stored.size > _AHEAD_BYTES
-            ):
-                size, future = waiting.popleft()
-                held -= size
-                yield future.result()
-            waiting.append((stored.size, pool.submit(_read, location, stored)))
-            held += stored.size
-        while waiting:
-            yield waiting.popleft()[1].result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _read(location: Location, stored: Stored) -> Read:

@@ -35,7 +35,7 @@ class UnreadableFrame(Exception):
 
 @dataclass(frozen=True)
 class Decoded:
-    pixels: np.ndarray  # uint8 (height, width, 3), RGB; may be a view
+    pixels: np.ndarray  # uint8 (height, width, 3), RGB
     codec: str
 
 
@@ -91,7 +91,8 @@ def _png(content: bytes) -> np.ndarray:
         pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
     if pixels is None:  # OpenCV gives no reason when it fails
         pixels = kornia_rs.io.decode_image_png_u8(content, (height, width), mode)
-    return pixels[..., :3]
+    # OpenCV packs RGB in 0.1 ms, where a strided view would slow down each later step.
+    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.shape[2] == 4 else pixels
 
 
 def _any_format(content: bytes) -> Decoded:

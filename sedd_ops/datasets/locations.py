@@ -180,7 +180,9 @@ def _children(folder: Path) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
-    return Entry(as_text(path), status.st_size, str(status.st_mtime_ns), status.st_mtime)
+    # A copy that keeps the old mtime still shows its arrival in ctime.
+    modified = max(status.st_mtime, status.st_ctime)
+    return Entry(as_text(path), status.st_size, str(status.st_mtime_ns), modified)
 
 
 def _identity(folder: Path) -> tuple[int, int]:

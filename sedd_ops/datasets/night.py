@@ -14,7 +14,7 @@ class Hint(StrEnum):
 
 
 # A label moves the bar that the pixels must pass. Plain evidence still overrules it.
-_BARS = {Hint.NIGHT: 0.0, Hint.LIKELY: 0.1, Hint.DAY: 0.75}
+_BARS = {Hint.NIGHT: 0.0, Hint.LIKELY: 0.2, Hint.DAY: 0.9}
 
 
 def is_night() -> pl.Expr:

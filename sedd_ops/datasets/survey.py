@@ -2,20 +2,33 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import simplejpeg
 
-SURVEY_VERSION = 0
+from sedd_ops.datasets.lighting import night_score
+
+SURVEY_VERSION = 1  # part of the cache's key: raise it when a result here changes
+THUMBNAIL_SIDE = 256
+_FLAT_SPREAD = 1.5
 
 
 @dataclass(frozen=True)
 class Survey:
-    night: float
-    blank: bool
-    thumbnail: bytes
+    night: float  # 0 to 1, from the pixels alone
+    blank: bool  # black, white or of one colour
+    thumbnail: bytes  # JPEG
 
 
 def survey(pixels: np.ndarray) -> Survey:
-    step = max(1, pixels.shape[1] // 256)
-    small = np.ascontiguousarray(pixels[::step, ::step])
-    return Survey(float(small.mean() < 55), bool(small.std() < 2), simplejpeg.encode_jpeg(small))
+    height, width = pixels.shape[:2]
+    scale = THUMBNAIL_SIDE / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    # Sampling at twice the size, then averaging, costs the same for any frame and hardly aliases.
+    doubled = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+    small = cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
+    return Survey(
+        night=night_score(small),
+        blank=bool(cv2.meanStdDev(small)[1].max() < _FLAT_SPREAD),
+        thumbnail=simplejpeg.encode_jpeg(small, quality=75, colorsubsampling="420"),
+    )
