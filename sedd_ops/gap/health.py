@@ -88,11 +88,13 @@ def _own_moves(
     batch: EmbeddedSet, rows: np.ndarray, baseline: EmbeddedSet, partners: np.ndarray
 ) -> np.ndarray:
     """How far each frame moved from its partner, apart from the move that most frames made."""
-    squares = np.zeros(len(rows))
-    for new, old in zip(batch.embeddings.T, baseline.embeddings.T, strict=True):
-        moves = new[rows] - old[partners]
-        squares += (moves - np.median(moves)) ** 2
-    return np.sqrt(squares)
+
+    def moves(part: slice) -> np.ndarray:
+        return batch.embeddings[rows[part]] - baseline.embeddings[partners[part]]
+
+    usual = np.median(moves(slice(None, None, len(rows) // BULK_FRAMES + 1)), axis=0)
+    parts = (slice(start, start + BULK_FRAMES) for start in range(0, len(rows), BULK_FRAMES))
+    return np.concatenate([distances_to(moves(part), usual) for part in parts])
 
 
 def health_failures(
@@ -110,7 +112,10 @@ def health_failures(
         f"({_counts(health.excluded)})"
     )
     if health.excluded_share > rule.max_excluded:
-        failures.append(f"{excluded}, over the limit of {rule.max_excluded:.0%} (max_excluded)")
+        failures.append(
+            f"{excluded}, over the limit of {rule.max_excluded:.0%}; "
+            "raise max_excluded if that is intended"
+        )
     elif baseline:
         read = len(baseline) + sum(baseline.lost.values())
         before = sum(baseline.lost.values()) / read

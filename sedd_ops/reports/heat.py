@@ -15,7 +15,9 @@ from sedd_ops.reports.inputs import Pictures
 
 ROWS, COLUMNS = 9, 16
 POOLED_FRAMES = 300
-FEWEST_CROPS = 3
+FEWEST_CROPS = 4
+# Single crops are noisy, so each also counts in the cells around it.
+_SPREAD = np.array([-1 / ROWS, -1 / COLUMNS, 1 / ROWS, 1 / COLUMNS])
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def pooled_heat(embedded: EmbeddedSet, reference: Reference, pictures: Pictures)
         found = pictures.crops(sample.name, sample.frames["frame"].to_list())
         if found is None:
             return np.ma.masked_all((ROWS, COLUMNS))
-        top, left, bottom, right = found[0].reshape(-1, 4).T[:, :, None]
+        top, left, bottom, right = (found[0].reshape(-1, 4) + _SPREAD).T[:, :, None]
         along = ((found[1] - reference.centre) @ direction).ravel()
         # (crops, rows) and (crops, columns): the part of each cell's side that a crop covers.
         tall: np.ndarray = np.diff(np.clip(np.arange(ROWS + 1), top * ROWS, bottom * ROWS))

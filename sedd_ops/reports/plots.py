@@ -23,8 +23,8 @@ class Scale:
         """From (value, top of its interval). A very wide interval runs off the end."""
         scores = [*scores, (floor.sedd1, floor.sedd1_interval[1]) if floor else (0, 0)]
         largest = max(value for value, _ in scores)
-        end = max(min(max(high or value for value, high in scores), 1.5 * largest), 1e-4)
-        step = 10 ** math.floor(math.log10(end)) / 2
+        end = max(min(max(high or value for value, high in scores), 2 * largest), 1e-4)
+        step = 10 ** math.floor(math.log10(end)) / 5
         return cls(math.ceil(end / step) * step, floor)
 
     @classmethod

@@ -11,6 +11,7 @@ from sedd_ops.reports.marks import Mark, mark
 from sedd_ops.reports.thumbnails import Album, evenly
 
 MOST_POINTS = 2000
+REAL_POINTS = 400
 MOST_THUMBNAILS = 300
 SIDE, MARGIN = 600, 14
 
@@ -28,7 +29,9 @@ def style_map(sets: Sequence[EmbeddedSet], reference: Reference, album: Album) -
     others = [one for one in sets if len(one)]
     marks = [mark(i, real=True) for i in range(len(reference.sets))]
     marks += [mark(i) for i in range(len(others))]
-    samples = even_samples([*reference.sets, *others], MOST_POINTS)
+    # A large reference would only bury a small batch, and take seconds to lay out.
+    points_wanted = min(2 * sum(map(len, others)) + REAL_POINTS, MOST_POINTS)
+    samples = even_samples([*reference.sets, *others], points_wanted)
     places = _lay_out(np.concatenate([sample.embeddings for sample in samples])).tolist()
     pictured = set(evenly(len(places), MOST_THUMBNAILS))
 
@@ -50,7 +53,7 @@ def _lay_out(embeddings: np.ndarray) -> np.ndarray:
     # Identical embeddings have no principal axes to start from, so all are nudged apart.
     points = points / (points.std() or 1) + np.random.default_rng(0).normal(0, 1e-4, points.shape)
     # A third of the usual iterations at a coarser angle: the clusters have settled by then.
-    tsne = TSNE(perplexity=min(25, (len(points) - 1) / 3), max_iter=350, angle=0.8, random_state=0)
+    tsne = TSNE(perplexity=min(20, (len(points) - 1) / 3), max_iter=350, angle=0.8, random_state=0)
     places = tsne.fit_transform(points)
     places -= places.min(axis=0)
     places /= np.maximum(places.max(axis=0), 1e-9)

@@ -18,6 +18,7 @@ FIVE, UNEQUAL = [8] * 5, [2, 3, 6, 12, 35]
         (FIVE, 0, 1),
         (FIVE, 0.5, 2.5),
         (FIVE, 0.5, 0),
+        (FIVE, 4, 2.5),
         (UNEQUAL, 0, 2.5),
         (UNEQUAL, 0.7, 1),
         ([2] * 30, 0.3, 1),
@@ -39,13 +40,15 @@ def test_far_from_zero_the_interval_is_students():
     assert estimate.interval == pytest.approx(tuple(expected), abs=0.01)
 
 
-def test_inner_products_give_the_same_interval_as_the_means():
+def test_inner_products_give_the_same_length_and_a_little_more_room():
     rng = np.random.default_rng(0)
     terms = [Term(1, rng.integers(1, 30, 6)), Term(-1, rng.integers(1, 30, 9))]
     means = rng.normal(size=(15, 4)) + np.outer(np.arange(15) < 6, [3, 0, 0, 0])
     direct = length_of_means(terms, means)
     assert direct.low > 0
-    assert length_of_products(terms, means @ means.T).interval == pytest.approx(direct.interval)
+    indirect = length_of_products(terms, means @ means.T)
+    assert indirect.value == pytest.approx(direct.value)
+    assert 1 < np.ptp(indirect.interval) / np.ptp(direct.interval) < 1.5
 
 
 def test_more_drives_narrow_an_interval_and_copies_of_frames_do_not():

@@ -78,8 +78,8 @@ def test_a_reference_frame_is_not_its_own_nearest():
 
 def test_the_heat_map_finds_the_half_of_the_frame_that_holds_the_gap(report):
     cells = np.array(json.loads(report["datasets/batch.json"])["heat"]["cells"], float)
-    assert cells[4, :8] == pytest.approx(2 * ROW.gap.sedd1)
-    assert cells[4, 8:] == pytest.approx(0, abs=1e-9)
+    assert cells[4, :7] == pytest.approx(2 * ROW.gap.sedd1)
+    assert cells[4, 9:] == pytest.approx(0, abs=1e-9)
     assert np.isnan(cells[0]).all()
 
 
