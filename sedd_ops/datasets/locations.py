@@ -21,7 +21,7 @@ _LITTER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 # Secret keys may hold a slash, so a password runs to the last @, unless it is a port number.
-_USER_INFO = re.compile(r"(?<=://)(?:[^\s/:@]*:(?!\d+/)\S*|[^\s/]+)@")
+_USER_INFO = re.compile(r"(?<=s3://)[^\s/:@]*:\S*@|(?<=://)(?:[^\s/:@]*:(?!\d+/)\S*|[^\s/]+)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
 
 # Bytes of a file name that are not UTF-8 are held in private-use characters, which tables accept.

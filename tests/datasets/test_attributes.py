@@ -1,0 +1,83 @@
+import polars as pl
+import pytest
+
+from sedd_ops.errors import SeddError
+from tests.datasets.trees import grow, listed, pack
+
+FRAMES = ["a/001.png", "a/002.png", "b/003.png"]
+CLEAN = "file,weather,Bloom\na/001.png,Föhn,01\na/002.png,NA,0.50\n"
+SAVED = {
+    "clean": CLEAN,
+    "utf-8 with a mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "windows": CLEAN.replace(",", ";").replace("/", "\\").encode("cp1252"),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "title and gaps": "sep=,\nRender log, run 3, May, by hand\n,,\n" + CLEAN + ",,\n\n",
+    "padded": CLEAN.replace(",", " , ").replace("\n", ",\n"),
+    "repeated row": CLEAN + "a/002.png,NA,0.50\n",
+    "names only": CLEAN.replace("a/", ""),
+    "numbers only": CLEAN.replace("a/00", "").replace(".png", ""),
+    "from another machine": CLEAN.replace("a/", "D:\\renders\\a\\"),
+    "an unknown header": CLEAN.replace("file", "Bild"),
+    "rows without a frame": CLEAN + "c/003.png,fog,1\n",
+}
+
+
+def attributes(location, **settings):
+    frames = listed(location, **settings).frames
+    return frames.select(pl.selectors.starts_with("attr.")).to_dict(as_series=False)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
+    grow(grow(tmp_path, FRAMES), {"log.csv": SAVED[form]})
+    assert attributes(tmp_path) == {
+        "attr.weather": ["Föhn", "NA", None],
+        "attr.Bloom": ["01", "0.50", None],
+    }
+
+
+def test_a_table_may_be_parquet_lie_elsewhere_or_be_packed(tmp_path):
+    folder = grow(tmp_path / "set", FRAMES)
+    table = tmp_path / "any.parquet"
+    pl.DataFrame({"path": FRAMES, "samples": [4, 8, None], "box": [[1]] * 3}).write_parquet(table)
+    expected = {"attr.samples": ["4", "8", None]}
+    assert attributes(folder, attributes=str(table)) == expected
+    assert attributes(folder / "a", attributes=str(table)) == {"attr.samples": ["4", "8"]}
+    table.rename(folder / table.name)
+    assert attributes(pack(folder, "gztar", wrapped=True)) == expected
+
+
+def test_known_columns_give_drives_conditions_and_hints(tmp_path):
+    table = "File name,Drive,Weather,Time of day\n1.png,x,fog,Night\n2.png,y,clear,noon\n"
+    grow(grow(tmp_path, ["1.png", "2.png", "3.png"]), {"attributes.csv": table})
+    assert listed(tmp_path).frames.select("drive", "condition", "night_hint").rows() == [
+        (".", None, None),
+        ("x", "fog", "likely"),
+        ("y", "clear", "day"),
+    ]
+
+
+def test_names_that_restart_in_each_drive_are_told_apart(tmp_path):
+    grow(grow(tmp_path, ["a/1.png", "b/1.png"]), {"t.csv": "drive,frame,sun\nb,1,low\na,1,high"})
+    assert attributes(tmp_path)["attr.sun"] == ["high", "low"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (CLEAN + "a/002.png,fog,1\n", "has differing rows for a/002.png"),
+        (CLEAN + "b/003.png,fog,0,5\n", "has more cells than headers in row 4"),
+        ("file,weather\nelse.png,fog\n", "names none of the frames"),
+        ("speed,weather\n1,fog\n", "has no column that names frames"),
+        ("", "is not a CSV or Parquet table"),
+        ("PAR1 and no more", "is not a CSV or Parquet table"),
+    ],
+)
+def test_a_bad_table_is_an_error_only_when_it_is_meant_as_attributes(tmp_path, table, message):
+    grow(grow(tmp_path, FRAMES), {"boxes.csv": table})
+    assert attributes(tmp_path) == {}
+    with pytest.raises(SeddError, match=f"boxes.csv {message}"):
+        listed(tmp_path, attributes=str(tmp_path / "boxes.csv"))
+    (tmp_path / "boxes.csv").rename(tmp_path / "attributes.csv")
+    with pytest.raises(SeddError, match=f"attributes.csv {message}"):
+        listed(tmp_path)

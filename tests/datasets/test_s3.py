@@ -1,0 +1,108 @@
+import http.client
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import s3fs
+
+from sedd_ops.datasets.locations import LocationMissing, location_stamp
+from sedd_ops.datasets.reading import read_frames
+from sedd_ops.datasets.source import Source
+from sedd_ops.errors import SeddError
+from tests.datasets.test_containers import LITTER, ODD_NAMES, essence
+from tests.datasets.trees import film, grow, listed, load, names
+
+
+@pytest.fixture
+def relay(s3, monkeypatch):
+    """Stands before the server. `relay.meddle(path)` may delay, or name a fault for a download."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def do_GET(self):
+            fault = Relay.meddle(self.path) if "Range" in self.headers else None
+            if fault in (403, 503):
+                return self.send_error(fault)
+            upstream = http.client.HTTPConnection(s3.endpoint.removeprefix("http://"))
+            upstream.request("GET", self.path, headers=dict(self.headers))
+            response = upstream.getresponse()
+            body = response.read()
+            upstream.close()
+            self.send_response(response.status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return self.wfile.write(body[:100] if fault == "cut" else body)
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Relay) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        s3fs.S3FileSystem.clear_instance_cache()
+        yield Relay
+        s3fs.S3FileSystem.clear_instance_cache()
+        server.shutdown()
+
+
+def test_odd_keys_and_videos_give_what_the_folder_gives(tmp_path, s3):
+    folder = grow(grow(tmp_path / "set", ODD_NAMES + LITTER), {"clip.mp4": film(12), "0.png": b""})
+    url = s3.upload(folder)
+    s3.put(f"{url}/marker/", b"")
+    s3.put(f"{url}-sibling/1.png", b"not under the location")
+    assert len(essence(folder)) == 6
+    assert essence(url) == essence(f"{url}/") == essence(folder)
+
+
+def test_a_listing_goes_past_a_thousand_keys(s3):
+    from moto.core import DEFAULT_ACCOUNT_ID
+    from moto.s3.models import s3_backends
+
+    url = s3.bucket()
+    for number in range(1_050):  # straight into the server's store, which is far quicker
+        s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(url[5:], f"{number}.png", b"x")
+    assert names(url) == [f"{number}.png" for number in range(1_050)]
+
+
+def test_a_replaced_object_is_noticed(tmp_path, s3):
+    url = s3.upload(grow(tmp_path, ["1.png"]))
+    before, stamp = listed(url).frames, location_stamp(url)
+    s3.put(f"{url}/1.png", bytes(before["size"][0]))
+    assert listed(url).frames["stamp"][0] != before["stamp"][0]
+    assert location_stamp(url)[0] != stamp[0]
+    with pytest.raises(SeddError, match="changed or vanished"):
+        list(read_frames(Source(location=url), before))
+
+
+def test_a_missing_bucket_or_prefix_is_reported(s3):
+    for url in ("s3://no-such-bucket/a", f"{s3.bucket()}/nothing"):
+        with pytest.raises(LocationMissing, match=f"{url} does not exist"):
+            listed(url)
+
+
+def test_credentials_in_the_url_are_refused_and_not_repeated(s3):
+    with pytest.raises(SeddError, match=r"^s3://bucket/a has credentials in its URL: take"):
+        listed("s3://KEY:se/cret@bucket/a")
+
+
+def test_reads_are_under_way_together(tmp_path, s3, relay):
+    together = threading.Barrier(8, timeout=20)
+    relay.meddle = lambda _: together.wait()
+    assert load(s3.upload(grow(tmp_path, [f"{n}.png" for n in range(8)]))).account.kept == 8
+    assert not together.broken
+
+
+def test_a_busy_server_and_a_broken_download_are_retried(tmp_path, s3, relay):
+    faults = [503, "cut"]
+    relay.meddle = lambda _: faults.pop() if faults else None
+    assert load(s3.upload(grow(tmp_path, ["1.png"]))).account.kept == 1
+    assert not faults
+
+
+@pytest.mark.parametrize("fault", [403, "cut"])
+def test_lasting_network_trouble_raises_instead_of_marking_the_frame(tmp_path, s3, relay, fault):
+    relay.meddle = lambda _: fault
+    with pytest.raises(SeddError, match=r"1\.png cannot be read \(.*\): check the permissions"):
+        load(s3.upload(grow(tmp_path, ["1.png"])))
