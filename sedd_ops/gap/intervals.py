@@ -108,10 +108,10 @@ def length_of_means(terms: Sequence[Term], means: np.ndarray) -> Estimate:
 
 
 def length_of_products(terms: Sequence[Term], products: np.ndarray) -> Estimate:
-    """From the units' mean kernels, (units, units), which are inner products of their means."""
+    """From the inner products of the units' means, (units, units)."""
     weights, mixed = _weights(terms), _deviations(terms, products)
     squared = max(weights @ products @ weights, 0.0)
-    return _length(terms, squared, mixed @ weights, _deviations(terms, mixed.T), skewed=True)
+    return _length(terms, squared, mixed @ weights, _deviations(terms, mixed.T))
 
 
 def _weights(terms: Sequence[Term]) -> np.ndarray:
@@ -124,12 +124,7 @@ def _deviations(terms: Sequence[Term], rows: np.ndarray) -> np.ndarray:
 
 
 def _length(
-    terms: Sequence[Term],
-    squared: float,
-    along: np.ndarray,
-    spread: np.ndarray,
-    *,
-    skewed: bool = False,
+    terms: Sequence[Term], squared: float, along: np.ndarray, spread: np.ndarray
 ) -> Estimate:
     """Every true length L that could have given the measured square L^2 + 2 L a + |e|^2.
 
@@ -156,9 +151,6 @@ def _length(
         for part, own in zip(by_term(terms, along), noises, strict=True)
     ]
     freedom = joint_freedom(variances, freedoms)
-    if skewed:
-        # Kernel values have one long tail, so a few drives tell less about their variance.
-        freedom = max(freedom / 2, min(freedom, 2.0))
     reach = 4 * student(freedom) ** 2 * sum(variances)
 
     # Solve (excess - L^2)^2 = reach L^2 + slack^2: the two errors add in quadrature.

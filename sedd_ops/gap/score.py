@@ -49,7 +49,6 @@ def measure_gap(candidate: EmbeddedSet, reference: "Reference") -> Gap:
     products = np.block([[own, cross], [cross.T, real.kernel_means]])
     terms = [Term(1, sample.units.counts), *real.terms]
     sedd2 = unbiased_mmd(terms, products)
-    length = length_of_products(terms, products)
 
     notes = list(block_notes(candidate.units))
     if shared := candidate.lost.get("shared"):
@@ -65,7 +64,7 @@ def measure_gap(candidate: EmbeddedSet, reference: "Reference") -> Gap:
         sedd1=sedd1.value,
         sedd2=sedd2,
         sedd1_interval=sedd1.interval,
-        sedd2_interval=(min(length.low**2, sedd2), max(length.high**2, sedd2)),
+        sedd2_interval=_sedd2_interval(sedd2, length_of_products(terms, products)),
         notes=tuple(notes),
     )
 
@@ -109,6 +108,15 @@ def unbiased_mmd(terms: Sequence[Term], products: np.ndarray) -> float:
         within = term.shares @ products[own, own] @ term.shares
         total -= term.weight**2 * (1 - within) / max(term.counts.sum() - 1, 1)
     return float(total)
+
+
+def _sedd2_interval(sedd2: float, length: Estimate) -> tuple[float, float]:
+    low = length.low**2
+    if 0 < low < sedd2:
+        # A few drives that happen to be alike raise SEDD2 and hide their variance at the same
+        # time, so the lower arm is stretched: twofold at five drives, hardly at all at fifty.
+        low = sedd2 * (low / sedd2) ** (1 + min(4 / length.freedom, 1))
+    return min(low, sedd2), max(length.high**2, sedd2)
 
 
 def block_notes(units: Units) -> tuple[str, ...]:

@@ -40,15 +40,13 @@ def test_far_from_zero_the_interval_is_students():
     assert estimate.interval == pytest.approx(tuple(expected), abs=0.01)
 
 
-def test_inner_products_give_the_same_length_and_a_little_more_room():
+def test_inner_products_give_the_same_interval_as_the_means():
     rng = np.random.default_rng(0)
     terms = [Term(1, rng.integers(1, 30, 6)), Term(-1, rng.integers(1, 30, 9))]
     means = rng.normal(size=(15, 4)) + np.outer(np.arange(15) < 6, [3, 0, 0, 0])
     direct = length_of_means(terms, means)
     assert direct.low > 0
-    indirect = length_of_products(terms, means @ means.T)
-    assert indirect.value == pytest.approx(direct.value)
-    assert 1 < np.ptp(indirect.interval) / np.ptp(direct.interval) < 1.5
+    assert length_of_products(terms, means @ means.T).interval == pytest.approx(direct.interval)
 
 
 def test_more_drives_narrow_an_interval_and_copies_of_frames_do_not():
