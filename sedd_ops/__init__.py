@@ -4,22 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sedd_ops.comparison import compare
+    from sedd_ops.comparison.compare import compare
     from sedd_ops.datasets.source import Source
     from sedd_ops.errors import SeddError
     from sedd_ops.inspection import inspect
+    from sedd_ops.loss import SeddLoss
     from sedd_ops.results import Results
     from sedd_ops.workspace.workspace import Workspace
 
-__all__ = ["Results", "SeddError", "Source", "Workspace", "compare", "inspect"]
+__all__ = ["Results", "SeddError", "SeddLoss", "Source", "Workspace", "compare", "inspect"]
 
 # Imported on first use, so that `sedd --help` does not wait for torch.
 _MODULES = {
     "Results": "results",
     "SeddError": "errors",
+    "SeddLoss": "loss",
     "Source": "datasets.source",
     "Workspace": "workspace.workspace",
-    "compare": "comparison",
+    "compare": "comparison.compare",
     "inspect": "inspection",
 }
 

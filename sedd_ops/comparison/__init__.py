@@ -1,0 +1,1 @@
+"""Scoring locations at once: no workspace, no Dagster and no training."""
