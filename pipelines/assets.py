@@ -1,5 +1,6 @@
 """The asset graph. Each asset is one stage of `sedd_ops.workspace`, and what the UI shows of it."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,13 +15,14 @@ from sedd_ops.workspace import ingest, modelling, publishing, scoring
 def dataset_asset(
     group: str, after: list[dg.AssetsDefinition], **columns: str
 ) -> Callable[..., Any]:
-    return dg.asset(
-        deps=after,
-        group_name=group,
-        partitions_def=DATASETS,
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        metadata=metadata.columns(**columns),
-    )
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return dg.asset(
+            deps=after,
+            group_name=group,
+            partitions_def=DATASETS,
+            backfill_policy=dg.BackfillPolicy.single_run(),
+            metadata=metadata.columns(**columns),
+        )
 
 
 @dataset_asset(

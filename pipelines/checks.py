@@ -38,11 +38,10 @@ def _dataset_check(
             return dg.AssetCheckResult(passed=passed, description=reason)
         # A range gives one result with no partition, so each dataset's is reported beside it.
         for key, (passed, reason) in findings.items():
-            context.instance.report_runless_asset_event(
-                dg.AssetCheckEvaluation(
-                    gap_report.key, name, passed, description=reason, partition=key
-                )
+            evaluation = dg.AssetCheckEvaluation(
+                gap_report.key, name, passed, description=reason, partition=key
             )
+            context.op_execution_context.log_event(evaluation)  # type: ignore[arg-type]
         failed = {key: reason for key, (passed, reason) in findings.items() if not passed}
         return dg.AssetCheckResult(
             passed=not failed,

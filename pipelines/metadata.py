@@ -20,7 +20,9 @@ ROW_COUNT = "dagster/partition_row_count"
 def columns(**descriptions: str) -> Metadata:
     """From `name="type: description"`."""
     parts = {name: text.split(": ", 1) for name, text in descriptions.items()}
-    schema = dg.TableSchema([dg.TableColumn(name, *part) for name, part in parts.items()])
+    schema = dg.TableSchema(
+        [dg.TableColumn(name, kind, text) for name, (kind, text) in parts.items()]
+    )
     return {"dagster/column_schema": schema}
 
 

@@ -1,4 +1,4 @@
-"""One file with a model and its reference: all that scoring needs, with no footage and no pickle."""
+"""A model and its reference in one file: all that scoring needs, with no footage or pickle."""
 
 import io
 import json

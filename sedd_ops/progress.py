@@ -13,13 +13,14 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances the bar. A log file gets the finished bar alone."""
+    """Yield a function that advances the bar. A terminal clears it; a log keeps its end."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
+        console=(console := Console(stderr=True)),
+        transient=console.is_terminal,
         refresh_per_second=4,
         redirect_stdout=False,
     )

@@ -1,6 +1,6 @@
 """What a refresh or a comparison returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -19,6 +19,8 @@ class Results:
     # A comparison's reference and baseline: shown beside the candidates, and not among them.
     context: tuple[Row, ...] = ()
     screenings: tuple[Screening, ...] = ()
+    # Other measures, such as FID, by dataset and then by measure.
+    peers: dict[str, dict[str, float]] = field(default_factory=dict)
     report: str | None = None
     decoded_frames: int = 0
 
@@ -44,8 +46,8 @@ class Results:
         return {
             "model_version": self.model_version,
             "reference_version": self.provenance.reference_version,
-            "datasets": [row.as_dict() for row in self.rows],
-            "context": [row.as_dict() for row in self.context],
+            "datasets": [row.as_dict() | self.peers.get(row.name, {}) for row in self.rows],
+            "context": [row.as_dict() | self.peers.get(row.name, {}) for row in self.context],
             "floor": self.floor.as_dict() if self.floor else None,
             "screenings": [screening.as_dict() for screening in self.screenings],
             "report": self.report,

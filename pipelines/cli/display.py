@@ -8,13 +8,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sedd_ops.gap.wording import figure, span
+from sedd_ops.gap.wording import figure, percent, span
 
 if TYPE_CHECKING:
+    from sedd_ops.experiments.catalogue import Study
+
     from sedd_ops.datasets.account import Account
+    from sedd_ops.diagnosis.findings import Diagnosis
     from sedd_ops.gap.score import Gap
     from sedd_ops.gap.screening import Screening
     from sedd_ops.results import Results
+    from sedd_ops.studies.validation import Validation
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
@@ -46,17 +50,18 @@ def show_results(results: "Results") -> None:
         (*results.context, *results.rows),
         key=lambda row: (row.role != "reference", row.gap is None, row.gap and row.gap.sedd1),
     )
-    cells = [[row.name, row.role, *_scores(row.gap, row.status)] for row in rows]
+    peers = list(next(iter(results.peers.values()), {}))
+    cells = [
+        [row.name, row.role, *_scores(row.gap, row.status)]
+        + [_cell(results.peers.get(row.name, {}).get(peer)) for peer in peers]
+        for row in rows
+    ]
     if results.floor:
         cells.insert(0, ["real against real", "floor", *_scores(results.floor, "")])
-    show_table(
-        ["Dataset", "Role", "Frames", "SEDD1", "95% interval", "SEDD2"], cells, text_columns=2
-    )
-    versions = results.provenance
-    show(
-        "",
-        f"Lower is closer to real. Model {versions.model_version}, reference {versions.reference_version}.",
-    )
+    header = ["Dataset", "Role", "Frames", "SEDD1", "95% interval", "SEDD2", *map(str.upper, peers)]
+    show_table(header, cells, text_columns=2)
+    model, reference = results.model_version, results.provenance.reference_version
+    show("", f"Lower is closer to real. Model {model}, reference {reference}.")
     names_by_note: dict[str, list[str]] = {}
     for row in rows:
         for note in (*row.all_notes, *_left_out(row.account)):
@@ -101,6 +106,43 @@ def show_screening(screening: "Screening") -> None:
     ]
     show_table(["Variant", "Frames", "SEDD1", "95% interval"], cells)
     show("", *screening.sentences)
+
+
+def show_diagnosis(diagnosis: "Diagnosis") -> None:
+    show(*diagnosis.sentences, "")
+    cells = [
+        [fix.name, fix.advice, percent(fix.share_closed), figure(fix.gain), span(fix.gain_interval)]
+        for fix in diagnosis.fixes
+    ]
+    if cells:
+        show_table(["Fix", "How", "Closes", "Gain", "95% interval"], cells, text_columns=2)
+    show(f"Report: {diagnosis.report}")
+
+
+def show_validation(validation: "Validation") -> None:
+    outcomes = {True: "met", False: "MISSED", None: ""}
+    cells = [
+        [
+            c.recipe,
+            c.name.replace("_", " "),
+            _cell(c.value),
+            c.target or "",
+            outcomes[c.met],
+            c.detail,
+        ]
+        for c in validation.checks
+    ]
+    show_table(["Recipe", "Check", "Value", "Target", "", "Detail"], cells, text_columns=6)
+    show("", *validation.notes)
+
+
+def show_study(study: "Study") -> None:
+    show_table(study.table.columns, ([_cell(v) for v in row] for row in study.table.iter_rows()))
+    show("", *study.sentences)
+
+
+def _cell(value: object) -> str:
+    return figure(value) if isinstance(value, float) else "" if value is None else str(value)
 
 
 def _scores(gap: "Gap | None", status: str) -> list[str]:

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from pipelines.cli import options, scoring, workspace
+from pipelines.cli import options, scoring, studies, workspace
 from sedd_ops.errors import SeddError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,7 +20,8 @@ _PANELS = {
         workspace.mlflow,
         workspace.clean,
     ),
-    "Decide and improve": (scoring.gate, scoring.freeze, scoring.screen),
+    "Decide and improve": (scoring.gate, scoring.freeze, scoring.diagnose, scoring.screen),
+    "Examine the measure": (studies.validate, studies.study, studies.starter),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

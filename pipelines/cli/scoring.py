@@ -22,6 +22,9 @@ def compare(
     weights: Annotated[
         str | None, typer.Option(help="ResNet-18 weights, in place of a download.")
     ] = None,
+    peers: Annotated[
+        list[str] | None, typer.Option("--with", help="Add a column: fid, kid, centre or brisque.")
+    ] = None,
     max: o.Max = None,
     against: o.Against = None,
     tolerance: o.Tolerance = None,
@@ -111,3 +114,12 @@ def screen(
         display.show_json(screening.as_dict())
     else:
         display.show_screening(screening)
+
+
+def diagnose(name: o.Name, workspace: o.Folder = None, as_json: o.Json = False) -> None:
+    """Try camera-side fixes on a sample, and rank them by the gap that they close."""
+    diagnosis = sedd_ops.Workspace(workspace).diagnose(name)
+    if as_json:
+        display.show_json(diagnosis.as_dict())
+    else:
+        display.show_diagnosis(diagnosis)

@@ -73,6 +73,6 @@ def render(route: int, step: int, quality: Quality) -> np.ndarray:
     image = cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA).astype(np.float32)
     if quality.camera:
         noise = np.random.default_rng([route, step]).normal(0, 2, image.shape)
-        image = cv2.GaussianBlur(image, (0, 0), 0.45) + noise
+        image = (cv2.GaussianBlur(image, (0, 0), 0.45) + noise).astype(np.float32)
     level = 255 / (quality.colour_levels - 1)
     return np.clip(np.rint(image / level) * level, 0, 255).astype(np.uint8)

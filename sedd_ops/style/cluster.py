@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from sedd_ops.datasets.reading import shard_frames
 from sedd_ops.errors import SeddError
 from sedd_ops.style.extraction import Extracted, Job, extract
 from sedd_ops.style.views import view_seed
@@ -47,7 +48,7 @@ def _shards(job: Job) -> Iterator[Job]:
         cached_by_seed.setdefault(int(key.rpartition("-")[2], 16), []).append(key)
     # Dask already runs one task a core.
     compute = job.compute.model_copy(update={"threads": job.compute.threads or 1})
-    for frames in job.frames.iter_slices(compute.shard_frames):
+    for frames in shard_frames(job.frames, compute.shard_frames):
         cached = [
             key for name in frames["frame"] for key in cached_by_seed.get(view_seed(name), [])
         ]

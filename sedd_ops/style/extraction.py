@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
-import cv2
 import numpy as np
 import polars as pl
-import torch
 
 from sedd_ops.datasets.reading import Payload, read_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.inspection import examine, payload_checksum
-from sedd_ops.parallel import map_ahead
 from sedd_ops.style.compute import Compute
-from sedd_ops.style.engine import Engine
+from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.views import Views, view_seed
 
@@ -41,6 +38,8 @@ class Job:
     featurizer: Featurizer
     compute: Compute
     copies: Copies | None = None
+    # Copies made before the night filter has run are a forecast, and skip what looks like night.
+    is_forecast: bool = False
     # Keys whose results are cached: a renamed or touched file is read but not decoded.
     cached_features: frozenset[str] = frozenset()
     cached_copies: frozenset[str] = frozenset()
@@ -69,26 +68,13 @@ def extract(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted
     payloads = iter(read_frames(job.source, job.frames))
     batches = iter(lambda: list(islice(payloads, batch_frames)), [])
     done: list[Extracted] = []
-    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    # One whole frame a core beats all cores on one frame, so the libraries' own pools stay idle.
-    cv2.setNumThreads(1)
-    try:
-        for results in map_ahead(
-            lambda batch: _extract_batch(batch, job, engine),
-            batches,
-            threads=threads,
-            ahead=ahead,
-            initializer=lambda: torch.set_num_threads(1),
-        ):
-            done += results
-            advance(len(results))
-            if len(done) + ahead * batch_frames > shard:
-                yield done
-                done = []
-        yield done
-    finally:
-        torch.set_num_threads(torch_threads)
-        cv2.setNumThreads(opencv_threads)
+    for results in map_on_cores(lambda b: _extract_batch(b, job, engine), batches, threads, ahead):
+        done += results
+        advance(len(results))
+        if len(done) + ahead * batch_frames > shard:
+            yield done
+            done = []
+    yield done
 
 
 def _extract_batch(payloads: list[Payload], job: Job, engine: Engine) -> list[Extracted]:
@@ -117,7 +103,11 @@ def _prepare(payload: Payload, job: Job) -> Extracted:
         result.features = {"key": key, **facts}
         if pixels is not None:
             result.crops.append((result.features, views.cut(pixels, seed)))
-    if copies is not None and pixels is not None:
+    if copies is not None and pixels is not None and not _is_surely_dropped(facts, job):
         result.copies = {"key": key}
         result.crops.append((result.copies, np.concatenate(copies(pixels, views, seed))))
     return result
+
+
+def _is_surely_dropped(facts: dict[str, Any], job: Job) -> bool:
+    return job.is_forecast and job.source.night == "drop" and facts["night"] > 0.75

@@ -22,12 +22,12 @@ from sedd_ops.style.cluster import extract_on_cluster
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.extraction import Copies, Job, extract, feature_key
 from sedd_ops.style.featurizer import Featurizer
+from sedd_ops.style.gram import GRAM_VALUES
 
 if TYPE_CHECKING:
     from sedd_ops.style.model import StyleModel
 
 CACHE_FORMAT = 1
-GRAM_VALUES = 2080
 
 _CHECKSUMS: Schema = {"key": pl.String, "checksum": pl.String}  # keyed by a file's stamp
 _FACTS: Schema = {
@@ -82,7 +82,7 @@ class FeatureStore:
         facts = self._known_facts(listing.frames)
         if missing := len(listing.frames) - len(facts):
             unknown = listing.frames.join(facts, on="frame", how="anti", maintain_order="left")
-            self._extract(name, source, unknown, copies)
+            self._extract(name, source, unknown, copies, is_forecast=True)
             facts = self._known_facts(listing.frames)
         if len(facts) < len(listing.frames):
             raise SeddError(f"{name}: {missing} frames did not reach the cache: run this again.")
@@ -126,7 +126,7 @@ class FeatureStore:
 
     @property
     def _crops(self) -> int:
-        return len(self.featurizer.views.boxes(1024, 1024, 0))
+        return len(self.featurizer.views.zones)
 
     def _folder(self, kind: str, variant: object) -> Path:
         return self._root / f"{kind}-{fingerprint(self.featurizer.id, variant)}"
@@ -171,7 +171,13 @@ class FeatureStore:
         raise SeddError(f"{dataset.name}: its files changed while in use: run this again.")
 
     def _extract(
-        self, name: str, source: Source, frames: pl.DataFrame, copies: Copies | None
+        self,
+        name: str,
+        source: Source,
+        frames: pl.DataFrame,
+        copies: Copies | None,
+        *,
+        is_forecast: bool = False,
     ) -> None:
         copy_table = self._copies(copies) if copies else None
         job = Job(
@@ -180,6 +186,7 @@ class FeatureStore:
             self.featurizer,
             self.compute,
             copies,
+            is_forecast,
             cached_features=frozenset(self._features.index()["key"]),
             cached_copies=frozenset(copy_table.index()["key"] if copy_table else ()),
         )

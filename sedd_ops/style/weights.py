@@ -27,7 +27,8 @@ TRUNK_SHAPES = {
 def load_resnet_weights(path: str | None = None) -> dict[str, torch.Tensor]:
     """The whole network, under torchvision's names."""
     path = path or os.environ.get("SEDD_WEIGHTS")
-    file = Path(path).expanduser() if path else _download()
+    remedy = f"check the network, or download {HUB_FILE} elsewhere and name it in SEDD_WEIGHTS"
+    file = Path(path).expanduser() if path else hub_file(HUB_REPOSITORY, remedy)
     try:
         if file.suffix == ".safetensors":
             weights = load_file(file)
@@ -54,16 +55,15 @@ def _unusable(file: Path) -> SeddError:
     )
 
 
-def _download() -> Path:
+def hub_file(repository: str, remedy: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     # Asking the hub whether a cached file is current would put the network on every run's path.
-    if isinstance(cached := try_to_load_from_cache(HUB_REPOSITORY, HUB_FILE), str):
+    if isinstance(cached := try_to_load_from_cache(repository, HUB_FILE), str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(HUB_REPOSITORY, HUB_FILE))
+        return Path(hf_hub_download(repository, HUB_FILE))
     except Exception as error:
         raise SeddError(
-            f"The ResNet-18 weights ({HUB_REPOSITORY}) could not be fetched from Hugging Face: "
-            f"check the network, or download {HUB_FILE} elsewhere and name it in SEDD_WEIGHTS."
+            f"The weights {repository} could not be fetched from Hugging Face: {remedy}."
         ) from error

@@ -58,7 +58,7 @@ def add_dataset(home: Home, name: str, location: str, **options: Any) -> int:
 
 def remove_dataset(home: Home, name: str) -> None:
     with _editing(home) as document:
-        del document["datasets"][name]  # type: ignore[union-attr]
+        del document["datasets"][name]
 
 
 def save_gate(home: Home, rule: GateSettings) -> None:

@@ -47,7 +47,7 @@ def list_dataset(session: Session, name: str) -> DatasetRecord:
             if not may_expire:
                 raise
             listing = None
-        if listing is None or (may_expire and listing.frames.is_empty() and not listing.skipped):
+        if listing is None or (may_expire and _holds_no_image(listing)):
             folder.update(expired=True, error=None, settings_key=settings_key)
             return folder.record
         key = fingerprint(
@@ -175,6 +175,10 @@ def recording_trouble(session: Session, name: str) -> Iterator[None]:
             raise  # the workspace's fault, and not this dataset's
         cause = redact(f"{type(error).__name__}: {error}")
         session.folder(name).update(error=f"It could not be read ({cause}): check its files.")
+
+
+def _holds_no_image(listing: Listing) -> bool:
+    return listing.frames.is_empty() and listing.skipped.keys() <= {"not_an_image"}
 
 
 def _settings_key(session: Session, name: str) -> str:

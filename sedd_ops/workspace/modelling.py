@@ -1,5 +1,6 @@
 """The stage that decides which model version is current, and trains it if it is new."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sedd_ops.datasets.dataset import Dataset
@@ -87,14 +88,13 @@ def _model_for_inputs(session: Session) -> ModelRecord:
     from sedd_ops.training.train import train
 
     say(f"Training the {recipe.recipe} recipe on {', '.join(data)}")
-    training = train(*training_data(session), recipe=recipe, store=session.store)
-    fingerprints = {f"data.{slug(name)}": key for name, key in data.items()}
-    return session.registry.register(
-        training.model,
-        inputs_key,
-        settings=training.settings | fingerprints,
-        curves=training.curves,
-    )
+    real_data, synthetic_data = training_data(session)
+    training = train(real_data, synthetic_data, recipe=recipe, store=session.store)
+    # A frame that training's sample passed over is still a near copy of one that it took.
+    seen = (frame for one in (*real_data, *synthetic_data) for frame in one.frames["checksum"])
+    model = replace(training.model, trained_on=frozenset(seen))
+    settings = training.settings | {f"data.{slug(name)}": key for name, key in data.items()}
+    return session.registry.register(model, inputs_key, settings=settings, curves=training.curves)
 
 
 def _frozen_model(session: Session, content: bytes) -> ModelRecord:

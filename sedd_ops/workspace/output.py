@@ -53,8 +53,12 @@ class Output:
             yield scratch
         self._remember(group, key, [path])
 
-    def withdraw_except(self, groups: set[str]) -> None:
-        for group in self._published.root.keys() - groups:
+    def withdraw_pages_except(self, names: set[str]) -> None:
+        """Delete the pages of every other dataset."""
+        for group in list(self._published.root):
+            kind, _, name = group.partition(" ")
+            if kind not in ("dataset", "diagnosis") or name in names:
+                continue
             self._remember(group, "", [])
             del self._published.root[group]
             write_record(self._manifest, self._published)

@@ -73,7 +73,7 @@ def page_path(name: str) -> str:
 
 
 def publish_dataset(session: Session, name: str) -> Row:
-    row, provenance = current_row(session, name), _provenance(session)
+    row, provenance = current_row(session, name), current_provenance(session)
     source = redact(session.datasets[name].model_dump_json(exclude_defaults=True))
     provenance = replace(provenance, details=provenance.details | {"Dataset settings": source})
     key = fingerprint(row.as_dict(), session.folder(name).record.frames_key, provenance)
@@ -83,7 +83,7 @@ def publish_dataset(session: Session, name: str) -> Row:
         embedded = scored_set(session, name) if row.gap else None
         reference, pictures = current_reference(session), _pictures(session)
         files = dataset_report(row, embedded, reference, provenance, pictures)
-        session.output.publish(group, key, _under_reports(files))
+        session.output.publish(group, key, under_reports(files))
     return row
 
 
@@ -105,7 +105,7 @@ def publish_embeddings(session: Session) -> None:
 
 def publish_benchmark(session: Session) -> Results:
     """Bring every row and page to the current model and reference, then show them together."""
-    provenance = _provenance(session)
+    provenance = current_provenance(session)
     rows = tuple(publish_dataset(session, name) for name in _seen(session))
     publish_embeddings(session)
     history = extend_history(session, rows, provenance)
@@ -125,10 +125,8 @@ def publish_benchmark(session: Session) -> Results:
         files = benchmark_report(rows, sets, reference, provenance, history, pictures, screenings)
         history.drop("score_key").write_parquet(table := io.BytesIO())
         files["history.parquet"] = table.getvalue()
-        session.output.publish("benchmark", key, _under_reports(files))
-    session.output.withdraw_except(
-        {"benchmark", "embeddings", *(f"dataset {r.name}" for r in rows)}
-    )
+        session.output.publish("benchmark", key, under_reports(files))
+    session.output.withdraw_pages_except({row.name for row in rows})
     for row in rows:
         folder = session.folder(row.name)
         folder.update(published_stamp=folder.record.listed_stamp)
@@ -181,7 +179,7 @@ def _floor(session: Session) -> Gap | None:
     return floor.gap
 
 
-def _provenance(session: Session) -> Provenance:
+def current_provenance(session: Session) -> Provenance:
     model = session.current
     details = {
         "Recipe": model.recipe,
@@ -201,5 +199,5 @@ def _pictures(session: Session) -> CachedPictures:
     return CachedPictures(session.store, session.model, find)
 
 
-def _under_reports(files: dict[str, bytes]) -> dict[str, bytes]:
+def under_reports(files: dict[str, bytes]) -> dict[str, bytes]:
     return {f"reports/{path}": content for path, content in files.items()}

@@ -193,4 +193,5 @@ def _key(name: str) -> str:
 
 
 def _record(version: "ModelVersion") -> ModelRecord:
-    return ModelRecord(**version.tags, version=str(version.version), run_id=version.run_id)
+    names = {"version": str(version.version), "run_id": version.run_id}
+    return ModelRecord.model_validate(version.tags | names)

@@ -28,6 +28,10 @@ from sedd_ops.workspace.session import Session
 from sedd_ops.workspace.settings import GateSettings, ScreeningSettings
 
 if TYPE_CHECKING:
+    from sedd_ops.diagnosis.findings import Diagnosis
+    from sedd_ops.experiments.catalogue import Study
+    from sedd_ops.loss import SeddLoss
+    from sedd_ops.studies.validation import Validation
     from sedd_ops.style.model import StyleModel
 
 
@@ -75,7 +79,7 @@ class Workspace:
             if save:
                 names = {"model": session.current.version, "reference": reference_version(session)}
                 stored = rule.model_dump() | (names if rule.max is not None else {})
-                editing.save_gate(self.home, GateSettings(**stored))
+                editing.save_gate(self.home, GateSettings.model_validate(stored))
             return verdict
 
     def screen(self, *names: str, baseline: str | None = None, by: str | None = None) -> Screening:
@@ -83,6 +87,37 @@ class Workspace:
         wanted = {"datasets": names, "baseline": baseline, "by": by}
         with self._current(*names, *([baseline] if baseline and not by else [])) as session:
             return screen_datasets(session, checked(ScreeningSettings, wanted, "screen"))
+
+    def diagnose(self, name: str) -> "Diagnosis":
+        """Rank camera-side changes by the gap that they close, and write a page that shows them."""
+        from sedd_ops.workspace.guidance import diagnose_dataset
+
+        with self._current(name) as session:
+            return diagnose_dataset(session, name)
+
+    def loss(self, version: int | None = None) -> "SeddLoss":
+        """SEDD1 to this reference as a torch module, under the current model or another version."""
+        from sedd_ops.workspace.guidance import loss_for
+
+        with self._current() as session:
+            return loss_for(session, version)
+
+    def validate(self, *, with_paper: bool = True) -> "Validation":
+        """Check the measure on these datasets, leaving each family out of training in turn."""
+        from sedd_ops.workspace.studying import validate_model
+
+        with self._current(*Session(self.home).datasets) as session:
+            return validate_model(session, with_paper=with_paper)
+
+    def study(self, name: str, *, max_frames: int | None = None) -> "Study":
+        """Run one of the paper's experiments."""
+        from sedd_ops.experiments.catalogue import STUDIES
+        from sedd_ops.workspace.studying import study
+
+        if name not in STUDIES:
+            raise SeddError(f"There is no study named {name}: choose from {', '.join(STUDIES)}.")
+        with self._current(*Session(self.home).datasets) as session:
+            return study(session, name, max_frames=max_frames)
 
     def freeze(self, file: str | Path) -> Frozen:
         """Write the current model and reference to one file."""

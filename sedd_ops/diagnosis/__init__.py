@@ -1,0 +1,1 @@
+"""Which camera-side change would bring a dataset closer to real."""

@@ -1,0 +1,46 @@
+"""Plain measurements of a sample's colour, sharpness and noise, which bound what is advised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sedd_ops.diagnosis.patches import Patches, all_crops
+
+_NOISE_FILTER = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # blind to smooth shading
+
+
+@dataclass(frozen=True)
+class Colours:
+    grey: float
+    lab_mean: np.ndarray
+    lab_deviation: np.ndarray
+
+
+def to_lab(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+
+
+def colours_of(sample: Sequence[Patches]) -> Colours:
+    pixels = np.concatenate([one.preview.pixels[::4, ::4].reshape(-1, 1, 3) for one in sample])
+    lab = to_lab(pixels)[:, 0].astype(np.float64)
+    grey = float(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).mean())
+    return Colours(grey, lab.mean(axis=0), np.maximum(lab.std(axis=0), 0.5))
+
+
+def sharpness_of(sample: Sequence[Patches]) -> float:
+    """Edges' steps over one pixel as a share of their steps over three."""
+    grey = _grey_crops(sample)
+    fine, coarse = (np.square(grey[:, :, n:] - grey[:, :, :-n]).mean() for n in (1, 3))
+    return float(np.sqrt(fine / max(coarse, 1e-9)))
+
+
+def noise_of(sample: Sequence[Patches]) -> float:
+    """In grey levels, from the calmer crops, where detail does not pass for noise."""
+    residues = [abs(cv2.filter2D(crop, -1, _NOISE_FILTER)).mean() for crop in _grey_crops(sample)]
+    return float(np.sqrt(np.pi / 2) * np.quantile(residues, 0.25))
+
+
+def _grey_crops(sample: Sequence[Patches]) -> np.ndarray:
+    return all_crops(sample) @ np.array([0.299, 0.587, 0.114], np.float32)

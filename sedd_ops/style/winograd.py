@@ -1,0 +1,46 @@
+"""A 3x3 convolution with a quarter of the multiplications: Winograd's F(4x4, 3x3).
+
+The result is the direct one up to rounding (Lavin and Gray, 2016). PyTorch has no such kernel for
+processors with AVX2, where the direct convolution is bound by arithmetic.
+"""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+_INPUT = [
+    [4, 0, -5, 0, 1, 0],
+    [0, -4, -4, 1, 1, 0],
+    [0, 4, -4, -1, 1, 0],
+    [0, -2, -1, 2, 1, 0],
+    [0, 2, -1, -2, 1, 0],
+    [0, 4, 0, -5, 0, 1],
+]
+_KERNEL_24THS = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]
+_OUTPUT = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
+
+
+class WinogradConv(nn.Module):
+    """Stands in for a stride-1, padded `conv` on maps whose sides are multiples of 4."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        kernels = conv.weight.double().permute(2, 3, 1, 0).flatten(0, 1)  # (9, in, out)
+        self.kernels = torch.tensordot(_both_axes(_KERNEL_24THS) / 24**2, kernels, 1).float()
+        self.into, self.back = _both_axes(_INPUT).float(), _both_axes(_OUTPUT).float()
+        self.bias = 0 if conv.bias is None else conv.bias
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        count, channels, height, width = maps.shape
+        padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
+        tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
+        products = torch.bmm((self.into @ tiles).view(36, -1, channels), self.kernels)
+        # Every output of a tile takes this one product once, which makes it the place for the bias.
+        products[7] += self.bias
+        tiles = (self.back @ products.view(36, -1)).view(4, 4, count, height // 4, width // 4, -1)
+        return tiles.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
+
+
+def _both_axes(transform: list[list[int]]) -> torch.Tensor:
+    matrix = torch.tensor(transform, dtype=torch.float64)
+    return torch.kron(matrix, matrix)

@@ -1,0 +1,122 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pipelines.cli.main import main
+from tests.footage import FLAT, files_of, land, write_renders
+
+
+@pytest.fixture
+def sedd(monkeypatch, capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["sedd", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(arguments, ended.value.code or 0, *capsys.readouterr())
+
+    monkeypatch.setenv("SEDD_WORKSPACE", "")
+    return run
+
+
+def test_real_frames_go_from_add_to_the_benchmark(sedd, frames, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    roles = {
+        "real/kitti": "reference",
+        "synthetic/carla": "training",
+        "synthetic/vkitti2": "candidate",
+        "real/driveai": "candidate",
+    }
+    for path, role in roles.items():
+        added = sedd("add", path.split("/")[1], frames / path, "--role", role, "--max-frames", 24)
+        assert added.returncode == 0
+    results = json.loads(sedd("refresh", "--json").stdout)
+    gaps = {row["name"]: row["sedd1"] for row in results["datasets"]}
+    assert max(gaps["kitti"], gaps["driveai"]) < min(gaps["carla"], gaps["vkitti2"])
+    assert "SEDD2" in sedd("refresh").stdout
+    assert "vkitti2" in (tmp_path / "reports/index.html").read_text()
+
+
+def test_compare_keeps_the_order_given_and_writes_nothing_in_a_dataset(sedd, footage, tmp_path):
+    before = files_of(footage)
+    twin = shutil.copytree(footage / "textured", tmp_path / "[bold]flat")
+    locations = [footage / "real", twin, footage / "flat", footage / "other-real"]
+    options = ["--night", "keep", "--max-frames", 10]
+    done = sedd("compare", *locations, *options, "--out", tmp_path / "out", "--json")
+    rows = json.loads(done.stdout)["datasets"]
+    assert [row["name"] for row in rows] == ["[bold]flat", "flat", "other-real"]
+    assert rows[2]["sedd1"] < rows[0]["sedd1"] < rows[1]["sedd1"]
+    assert "seeded sample of 10" in rows[0]["notes"][0]
+    assert "[bold]flat" in sedd("compare", *locations, *options).stdout
+    assert (tmp_path / "out/index.html").exists()
+    assert sedd("compare", *locations, "--out", footage / "flat/report").returncode == 2
+    assert files_of(footage) == before
+
+
+def test_the_gate_exits_with_its_verdict(sedd, workspace, footage):
+    gap, root = workspace.refresh()["flat"].gap.sedd1, workspace.home.root
+    for limit, code in [(100, 0), (0.01, 1), (gap, 3)]:
+        assert sedd("-w", root, "gate", "flat", "--max", limit).returncode == code
+        stateless = ["compare", footage / "real", footage / "flat", "--night", "keep"]
+        assert sedd(*stateless, "--max", limit).returncode == code
+
+
+def test_inspect_accounts_for_every_file_even_if_none_is_kept(sedd, tmp_path):
+    batch = write_renders(tmp_path / "batch", FLAT, routes=range(3))
+    shutil.copy(batch / "route-0/000.png", batch / "route-0/again.png")
+    (batch / "route-1/cut.png").write_bytes((batch / "route-1/100.png").read_bytes()[:200])
+    account = json.loads(sedd("inspect", batch, "--json").stdout)
+    assert (account["kept"], account["excluded"]) == (
+        6,
+        {"night": 0, "unreadable": 1, "duplicate": 1},
+    )
+    assert "cut.png" in sedd("inspect", batch).stdout
+    (tmp_path / "empty").mkdir()
+    assert json.loads(sedd("inspect", tmp_path / "empty", "--json").stdout)["kept"] == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "refresh -w nowhere",
+        "refresh unknown",
+        "remove unknown",
+        "gate flat",
+        "gate flat --against unknown",
+        "diagnose unknown",
+        "inspect nowhere",
+        "inspect . --night sometimes",
+        "compare nowhere elsewhere",
+        "demo .",
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_2(sedd, workspace, monkeypatch, command):
+    monkeypatch.chdir(workspace.home.root)
+    done = sedd(*command.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def test_refresh_fails_for_a_dataset_that_was_asked_for_but_not_for_a_batch(sedd, workspace):
+    root = workspace.home.root
+    land(root / "inbox", "short", routes=[0])
+    assert sedd("refresh", "-w", root).returncode == 0
+    done = sedd("refresh", "short", "-w", root)
+    assert done.returncode == 2
+    assert "found 2, need at least 5" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("pipelines.cli.main", "torch dagster mlflow polars"),
+        ("pipelines.launch", "torch mlflow"),
+        ("sedd_ops.comparison.compare", "dagster pipelines mlflow torchvision sklearn"),
+    ],
+)
+def test_slow_imports_stay_off_paths_that_do_not_need_them(module, unwanted):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not set(unwanted.split()) & set(loaded)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sedd_ops import SeddError, compare
+from sedd_ops.style.compute import Compute
+from sedd_ops.style.engine import choose_device
+from sedd_ops.style.trunk import Trunk
+from sedd_ops.style.weights import load_resnet_weights, load_trunk_weights
+from sedd_ops.style.winograd import WinogradConv
+
+
+def test_the_trunk_is_torchvisions_resnet_up_to_layer1():
+    from torchvision import models, transforms
+
+    resnet = models.resnet18().eval()
+    resnet.load_state_dict(load_resnet_weights())
+    images = torch.rand(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    preset = models.ResNet18_Weights.IMAGENET1K_V1.transforms()
+    normalised = transforms.Normalize(preset.mean, preset.std)(images)
+    expected = torch.nn.Sequential(*list(resnet.children())[:5])(normalised)
+    torch.testing.assert_close(Trunk(load_trunk_weights())(images), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_named_pth_file_gives_the_same_trunk(tmp_path):
+    torch.save(load_resnet_weights(), file := tmp_path / "resnet18.pth")
+    assert Trunk(load_trunk_weights(str(file))).id == Trunk(load_trunk_weights()).id
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not weights"])
+def test_unusable_weights_are_named(tmp_path, content):
+    file = tmp_path / "weights.safetensors"
+    if content is not None:
+        file.write_bytes(content)
+    with pytest.raises(SeddError, match=r"weights\.safetensors does not"):
+        load_trunk_weights(str(file))
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.integers(0, 99))
+def test_winograd_matches_the_direct_convolution(count, down, across, seed):
+    torch.manual_seed(seed)
+    conv = torch.nn.Conv2d(8, 5, 3, padding=1).requires_grad_(False)
+    maps = torch.randn(count, 8, 4 * down, 4 * across)
+    torch.testing.assert_close(WinogradConv(conv)(maps), conv(maps), atol=1e-4, rtol=0)
+
+
+@pytest.fixture
+def gaps_with(frames, tmp_path, monkeypatch):
+    def gaps(**compute):
+        monkeypatch.setenv("SEDD_CACHE", str(tmp_path / "-".join(map(str, compute.values()))))
+        names = ["synthetic/carla", "synthetic/vkitti2", "synthetic/synthia", "real/driveai"]
+        results = compare(
+            frames / "real/kitti",
+            *(frames / name for name in names),
+            max_frames=10,
+            compute=Compute(**compute),
+        )
+        return np.array([row.gap.sedd1 for row in results.rows])
+
+    return gaps
+
+
+def test_batch_size_and_threads_change_no_gap(gaps_with):
+    one_by_one = gaps_with(batch_frames=1, threads=1)
+    np.testing.assert_allclose(gaps_with(batch_frames=7, threads=3), one_by_one, atol=1e-4)
+
+
+@pytest.mark.parametrize("variant", [{"precision": "bfloat16"}, {"device": "cuda"}])
+def test_another_precision_or_device_moves_no_gap_by_one_percent(gaps_with, variant):
+    if "device" in variant and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    exact = gaps_with(device="cpu", precision="float32")
+    assert 0 < abs(gaps_with(**variant) - exact).max() < 0.01 * np.median(exact[:3])
+
+
+def test_a_missing_gpu_is_an_error_and_not_a_silent_fallback():
+    with pytest.raises(SeddError, match="no device"):
+        choose_device("cuda:99")
