@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from sedd_ops.comparison import user_cache
+from sedd_ops.comparison.inputs import user_cache
 from sedd_ops.datasets.source import Source
 from sedd_ops.embedding import embedded_set
 from sedd_ops.gap.gate import judge

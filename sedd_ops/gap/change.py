@@ -94,7 +94,9 @@ def measure_change(
         shift = length_of_means(terms, np.concatenate([after.means, before.means]))
     notes += block_notes(new.units) or (() if paired else block_notes(old.units))
 
-    gaps, noises, parts = _linearise(after, before, reference, linked=len(new_rows) > 0)
+    same_drives = not new.units.are_blocks and set(after.units) == set(before.units)
+    linked = same_drives or len(new_rows) > 0
+    gaps, noises, parts = _linearise(after, before, reference, linked=linked)
     variances = [float(np.square(errors @ [1, -1]).sum()) for errors, _ in parts]
     freedom = joint_freedom(variances, [freedom for _, freedom in parts])
     reach = student(freedom, level)

@@ -111,7 +111,7 @@ def judge(
             limit = f"the limit of {figure(rule.max)}"
             findings.append(_weigh(sedd1, rule.max, candidate, claim=claim, limit_text=limit))
         if baseline and change:
-            findings.append(_weigh_change(change, rule, candidate, baseline.name))
+            findings.append(_weigh_change(change, rule, candidate, baseline.name, reference))
             notes = (_shift_note(change, rule, baseline.name), *change.notes)
         partner = baseline if paired else None
         drives = find_worst(candidate, reference, by="drive", count=NAMED, partner=partner)
@@ -135,7 +135,9 @@ def judge(
     )
 
 
-def _weigh_change(change: Change, rule: GateRule, candidate: EmbeddedSet, old: str) -> _Finding:
+def _weigh_change(
+    change: Change, rule: GateRule, candidate: EmbeddedSet, old: str, reference: Reference
+) -> _Finding:
     difference = change.difference
     value, low, high = (
         percent(amount / change.before, signed=True)
@@ -144,7 +146,7 @@ def _weigh_change(change: Change, rule: GateRule, candidate: EmbeddedSet, old: s
         for amount in (difference.value, *difference.interval)
     )
     how = counted(change.pairs, "paired scene") if change.pairs else "scenes not paired"
-    return _weigh(
+    finding = _weigh(
         difference,
         rule.tolerance * change.before,
         candidate,
@@ -152,6 +154,13 @@ def _weigh_change(change: Change, rule: GateRule, candidate: EmbeddedSet, old: s
         limit_text=f"the tolerance of {percent(rule.tolerance)}",
         hint="" if change.pairs else ", and rendering the same scenes in both helps most",
     )
+    # A share of a gap near zero is finer than any data can decide, even for a re-encoded build.
+    if finding.outcome == "inconclusive" and reference.floor:
+        slight = min(reference.floor.sedd1, rule.tolerance * reference.bandwidth)
+        if change.style_shift.high <= slight:
+            moved = f"its style moved at most {figure(change.style_shift.high)} from {old}"
+            return _Finding("pass", f"{moved}, less than real footage differs from itself")
+    return finding
 
 
 def _weigh(

@@ -75,8 +75,24 @@ def test_five_paired_routes_tell_three_percent_from_seven(shift, outcome):
     json.dumps(verdict.as_dict(), allow_nan=False)
 
 
+def test_a_reencoded_build_passes_even_where_the_baseline_is_as_good_as_real():
+    old = rebuilt(OLD, "old", OLD.embeddings - offset(5))
+    reencoded = judge(build(offset(-5), jitter=0.05), REFERENCE, AGAINST, old)
+    assert reencoded.outcome == "pass"
+    assert "less than real footage differs from itself" in reencoded.reason
+    assert judge(build(offset(-4.6)), REFERENCE, AGAINST, old).outcome != "pass"
+    assert judge(build(offset(-5)), REFERENCE, GateRule(tolerance=0), old).outcome != "pass"
+
+
+def test_the_same_drives_cancel_even_when_their_frames_differ():
+    verdict = judge(with_frames(build(), frame="x" + pl.col("frame")), REFERENCE, AGAINST, OLD)
+    assert (verdict.outcome, verdict.change.pairs) == ("pass", 0)
+
+
 def test_the_same_frames_under_other_names_are_not_enough():
-    renamed = with_frames(build(offset(0.35)), frame="x" + pl.col("frame"))
+    renamed = with_frames(
+        build(offset(0.35)), frame="x" + pl.col("frame"), drive="x" + pl.col("drive")
+    )
     verdict = judge(renamed, REFERENCE, AGAINST, OLD)
     assert (verdict.outcome, verdict.change.pairs) == ("inconclusive", 0)
     assert "same scenes" in verdict.reason
