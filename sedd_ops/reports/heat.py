@@ -23,6 +23,7 @@ _SPREAD = np.array([-1 / ROWS, -1 / COLUMNS, 1 / ROWS, 1 / COLUMNS])
 @dataclass(frozen=True)
 class Heat:
     cells: list[list[float | None]]  # the local gap; None where too few crops reach
+    thirds: dict[str, float]  # the mean over the top, middle and bottom of the frame
     frames: int
     low: float
     high: float
@@ -49,8 +50,9 @@ def pooled_heat(embedded: EmbeddedSet, reference: Reference, pictures: Pictures)
         # (crops, rows) and (crops, columns): the part of each cell's side that a crop covers.
         tall: np.ndarray = np.diff(np.clip(np.arange(ROWS + 1), top * ROWS, bottom * ROWS))
         wide: np.ndarray = np.diff(np.clip(np.arange(COLUMNS + 1), left * COLUMNS, right * COLUMNS))
-        enough = (tall.T > 0).astype(int) @ (wide > 0) >= FEWEST_CROPS
-        return (tall.T * along) @ wide / np.ma.masked_where(~enough, tall.T @ wide)
+        cover = tall.T @ wide
+        thin = cover <= min(FEWEST_CROPS, cover.max() / 4)
+        return (tall.T * along) @ wide / np.ma.masked_where(thin, cover)
 
     sample = embedded.sample(POOLED_FRAMES)
     own = by_position(sample)
@@ -58,4 +60,6 @@ def pooled_heat(embedded: EmbeddedSet, reference: Reference, pictures: Pictures)
         return None
     real = [by_position(one) for one in even_samples(list(reference.sets), POOLED_FRAMES)]
     cells = own - np.ma.stack(real).mean(axis=0).filled(0)
-    return Heat(cells.tolist(), len(sample), float(cells.min()), float(cells.max()))
+    bands = zip(("top", "middle", "bottom"), cells.reshape(3, -1), strict=True)
+    thirds = {name: float(band.mean()) for name, band in bands if band.count()}
+    return Heat(cells.tolist(), thirds, len(sample), float(cells.min()), float(cells.max()))

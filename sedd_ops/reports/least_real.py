@@ -52,19 +52,7 @@ def least_real(
     worst = embedded.take(rows)
     frames = worst.frames["frame"].to_list()
 
-    real = pl.concat(
-        one.frames.select("frame", "checksum", dataset=pl.lit(one.name))
-        for one in reference.sample.sets
-    )
-    # On a reference set's own page, a frame must not be shown as its own nearest.
-    other = ~real["checksum"].is_in(worst.frames["checksum"].implode()).fill_null(False).to_numpy()
-    if not other.any():
-        return []
-    which, apart = nearest(worst.embeddings, reference.sample.embeddings[other])
-    partners = [
-        Shown(dataset, frame, album.urls(dataset, [frame])[0])
-        for frame, _, dataset in real.filter(other)[which].iter_rows()
-    ]
+    partners = _partners(worst, reference.sample)
 
     crops: list[list[tuple[list[float], float]]] = [[] for _ in frames]
     if found := pictures.crops(embedded.name, frames):
@@ -75,10 +63,32 @@ def least_real(
     urls = album.urls(embedded.name, frames)
     return [
         Likeness(
-            Shown(embedded.name, frame, urls[i]), partners[i], distances[row], apart[i], crops[i]
+            own=Shown(embedded.name, frames[i], urls[i]),
+            real=Shown(dataset, frame, album.urls(dataset, [frame])[0]),
+            from_centre=distances[rows[i]],
+            from_real=apart,
+            crops=crops[i],
         )
-        for i, (frame, row) in enumerate(zip(frames, rows, strict=True))
+        for i, (dataset, frame, apart) in enumerate(partners)
     ]
+
+
+def _partners(worst: EmbeddedSet, reference: Reference) -> list[tuple[str, str, float]]:
+    """The dataset, name and distance of each frame's nearest real one that is not yet shown.
+
+    Seen from far away, one real frame at the edge of the reference is the nearest to them all.
+    """
+    real = pl.concat(
+        one.frames.select(pl.lit(one.name), "frame", "checksum") for one in reference.sets
+    )
+    # On a reference set's own page, the frames on the left are shown already.
+    free = real["checksum"].is_in(worst.frames["checksum"].implode()).not_().arg_true().to_list()
+    partners = []
+    for embedding in worst.embeddings[: len(free)]:
+        (which,), (apart,) = nearest(embedding[None], reference.embeddings[free])
+        dataset, frame, _ = real.row(free.pop(which))
+        partners.append((dataset, frame, float(apart)))
+    return partners
 
 
 def _furthest_varied(embedded: EmbeddedSet, distances: np.ndarray) -> np.ndarray:

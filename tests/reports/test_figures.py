@@ -73,6 +73,7 @@ def test_the_least_real_frame_stands_beside_its_nearest_real_one(report):
 def test_a_reference_frame_is_not_its_own_nearest():
     files = dataset_report(own_row(REFERENCE), REFERENCE.sets[0], REFERENCE, PROVENANCE, PICTURES)
     shown = json.loads(files["datasets/fleet.json"])["least_real"]
+    assert len({one["nearest_real"]["frame"] for one in shown}) == 8
     assert min(one["nearest_real"]["distance"] for one in shown) > 0.01
 
 
