@@ -1,0 +1,81 @@
+"""The studies' pictures. They show figures and names, never a frame."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from sedd_ops.reports.marks import COLOURS, mark
+
+_ORIGINS = {"real": COLOURS[0], "synthetic": COLOURS[1]}
+_NO_ORIGIN = "#7d858e"
+
+
+def bars_png(table: pl.DataFrame, label: str, columns: Sequence[str]) -> bytes:
+    """A panel for each column and a bar for each row, coloured by origin where there is one."""
+    figure, panels = _panels(columns, width=2.2, height=1.1 + 0.26 * len(table), sharey=True)
+    origins = table["origin"].to_list() if "origin" in table else [None] * len(table)
+    colours = [_ORIGINS.get(origin, _NO_ORIGIN) for origin in origins]
+    rows = range(len(table))
+    for column, axes in zip(columns, panels, strict=True):
+        axes.barh(rows, table[column].cast(pl.Float64).to_numpy(), color=colours)
+        if f"{column}_low" in table:
+            axes.hlines(rows, table[f"{column}_low"], table[f"{column}_high"], color="black")
+    panels[0].set_yticks(rows, table[label], parse_math=False)
+    panels[0].invert_yaxis()
+    if keys := [
+        Patch(color=c, label=origin) for origin, c in _ORIGINS.items() if origin in origins
+    ]:
+        figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    return _png(figure)
+
+
+def lines_png(table: pl.DataFrame, across: str, series: str, columns: Sequence[str]) -> bytes:
+    """A panel for each column, with a line for each value of `series`."""
+    figure, panels = _panels(columns, width=2.6, height=2.8)
+    for column, axes in zip(columns, panels, strict=True):
+        for number, rows in enumerate(table.partition_by(series)):
+            look, values = mark(number), rows[column].cast(pl.Float64).to_numpy()
+            name = f"{series} {rows[series][0]:g}"
+            axes.plot(rows[across], values, color=look.colour, marker=look.shape, label=name)
+        axes.set(xlabel=across, xticks=table[across].unique().sort())
+    figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=3, frameon=False)
+    return _png(figure)
+
+
+def maps_png(places: Mapping[str, np.ndarray], datasets: pl.Series) -> bytes:
+    """A panel for each map of (frames, 2) places, with a mark for each dataset."""
+    figure, panels = _panels(list(places), width=2.6, height=3.3)
+    names = datasets.unique(maintain_order=True).to_list()
+    for points, axes in zip(places.values(), panels, strict=True):
+        for number, name in enumerate(names):
+            look, own = mark(number), points[(datasets == name).to_numpy()]
+            axes.scatter(*own.T, s=14, color=look.colour, marker=look.shape, linewidths=0)
+        axes.set(xticks=[], yticks=[])
+    legend = figure.legend(
+        panels[0].collections, names, loc="outside lower center", ncols=6, frameon=False
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return _png(figure)
+
+
+def _panels(
+    titles: Sequence[str], *, width: float, height: float, sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(1.5 + width * len(titles), height), layout="constrained")
+    panels = list(figure.subplots(1, len(titles), sharey=sharey, squeeze=False)[0])
+    for title, axes in zip(titles, panels, strict=True):
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _png(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=90)
+    return content.getvalue()
