@@ -11,7 +11,7 @@ from sedd_ops.datasets.inventory import Inventory, take_inventory
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
 from sedd_ops.datasets.locations import locate, redact
 from sedd_ops.datasets.night import hint_from_label
-from sedd_ops.datasets.spreadsheet import plain_name, read_spreadsheet
+from sedd_ops.datasets.spreadsheet import NotUtf8, plain_name, read_spreadsheet
 from sedd_ops.datasets.videos import VIDEO
 from sedd_ops.errors import SeddError
 
@@ -26,6 +26,7 @@ _HEADERS = {
     "night_hint": ("timeofday",),
 }
 _EXTENSION = f"(?i){IMAGE}|{VIDEO}"
+_IMAGE_NAME = re.compile(rb"(?i)\.(?:png|jpe?g)")
 _MOST_TRIED = 8
 
 
@@ -37,8 +38,10 @@ def add_attributes(frames: pl.DataFrame, inventory: Inventory, table: str | None
         try:
             rows = read_spreadsheet(name, content, known=_FRAME_HEADERS)
             return _apply(_join(frames, rows, name, inventory.above))
-        except SeddError:
-            if is_meant:  # otherwise it is some other table, such as boxes or poses
+        except SeddError as error:
+            # It may be some other table, such as boxes or poses. One that cannot be read but names
+            # images is not passed over in silence.
+            if is_meant or (isinstance(error, NotUtf8) and _IMAGE_NAME.search(content)):
                 raise
     return frames
 

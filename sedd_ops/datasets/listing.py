@@ -15,7 +15,7 @@ from sedd_ops.datasets.layouts.recognition import recognise
 from sedd_ops.datasets.locations import locate
 from sedd_ops.datasets.selection import name_drives, sample, unwanted
 from sedd_ops.datasets.source import Source
-from sedd_ops.datasets.splits import assign_splits
+from sedd_ops.datasets.splits import assign_splits, has_both_sides
 from sedd_ops.datasets.stored import STORED
 from sedd_ops.datasets.videos import VIDEO, sample_videos
 from sedd_ops.hashing import checksum
@@ -55,6 +55,8 @@ def list_frames(source: Source) -> Listing:
     if source.max_frames and frames.height > source.max_frames:
         skipped[OVER_THE_CAP] = frames.height - source.max_frames
         frames = sample(frames, source.max_frames)
+    if skipped and not has_both_sides(frames["split"]):  # the choices left one side only
+        frames = frames.with_columns(assign_splits(frames))
     frames = frames.select(
         *_FIRST_COLUMNS,
         _stamps(frames, inventory.location.address),
@@ -120,11 +122,16 @@ def _in_order(frames: pl.DataFrame) -> pl.DataFrame:
     """Sorts naturally, so 2 precedes 10. A frame with no index gets its place in its drive."""
     drives = frames["drive"].unique().to_frame().sort(_natural(pl.col("drive")), "drive")["drive"]
     drive = pl.col("drive").cast(pl.Enum(drives))
+    # The keys are sorted alone, so that the whole table moves once.
+    keys = frames.select(drive, "index", "condition", "camera", "frame", "path").with_row_index(
+        "row"
+    )
     if frames["index"].has_nulls():
-        frames = frames.sort(drive, _natural(pl.col("path")), "frame")
+        keys = keys.sort("drive", _natural(pl.col("path")), "frame")
         place = pl.int_range(pl.len()).over("drive", "camera")
-        frames = frames.with_columns(pl.col("index").fill_null(place))
-    return frames.sort(drive, "index", "condition", "camera", "frame")
+        keys = keys.with_columns(pl.col("index").fill_null(place))
+    keys = keys.sort("drive", "index", "condition", "camera", "frame")
+    return frames.drop("path", "front")[keys["row"]].with_columns(keys["index"])
 
 
 def _natural(text: pl.Expr) -> pl.Expr:

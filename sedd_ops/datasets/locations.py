@@ -36,7 +36,7 @@ class LocationMissing(SeddError):
 class Entry(NamedTuple):
     path: str  # relative to the location; empty when the location is this file
     size: int
-    version: str  # mtime in nanoseconds, or ETag
+    version: str  # mtime and ctime, or ETag
     modified: float
 
 
@@ -140,7 +140,9 @@ class LocalLocation(Location):
         with Path(self.name(path).translate(_RELEASED)).open("rb") as file:
             file.seek(start)
             content = file.read(size)
-            return content if str(os.fstat(file.fileno()).st_mtime_ns) == version else None
+            # ctime is not compared: it also moves when a backup links to the file.
+            unchanged = version.startswith(f"{os.fstat(file.fileno()).st_mtime_ns} ")
+            return content if unchanged else None
 
     def _walk(self) -> Iterator[Entry]:
         root = Path(self.address.translate(_RELEASED))
@@ -158,7 +160,7 @@ class LocalLocation(Location):
                 continue
             seen.add(identity)
             for child, status in _children(root / folder):
-                if stat.S_ISREG(status.st_mode):
+                if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                     yield _entry(folder + child.name, status)
                 elif stat.S_ISDIR(status.st_mode) and child.is_symlink():
                     heapq.heappush(links, f"{folder}{child.name}/")
@@ -175,14 +177,16 @@ def _children(folder: Path) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]
                 yield child, child.stat()
             except PermissionError:
                 raise
-            except OSError:  # a link to nowhere, or to itself
-                continue
+            except OSError:  # a link to nowhere is counted like an empty file
+                if child.is_symlink():
+                    yield child, child.stat(follow_symlinks=False)
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
-    # A copy that keeps the old mtime still shows its arrival in ctime.
-    modified = max(status.st_mtime, status.st_ctime)
-    return Entry(as_text(path), status.st_size, str(status.st_mtime_ns), modified)
+    # A copy or rewrite that keeps the old mtime still shows in ctime.
+    version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    size = 0 if stat.S_ISLNK(status.st_mode) else status.st_size
+    return Entry(as_text(path), size, version, max(status.st_mtime, status.st_ctime))
 
 
 def _identity(folder: Path) -> tuple[int, int]:

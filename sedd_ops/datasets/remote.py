@@ -66,7 +66,8 @@ class S3Location(RemoteLocation):
         # Page by page: s3fs's own listing holds a kilobyte for every key until it ends.
         bucket, _, key = self._root.partition("/")
         prefix = f"{key}/" if key else ""
-        found, resume = False, {}
+        found = False
+        resume: dict[str, str] = {}
         while True:
             page = self._call("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)
             for item in page.get("Contents", ()):

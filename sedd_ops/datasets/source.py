@@ -23,7 +23,7 @@ class Source(BaseModel):
         1.0, gt=0, allow_inf_nan=False, description="Frames taken from each second of a video."
     )
     max_unreadable: float = Field(
-        0.2, ge=0, le=1, description="The share of unreadable files past which the dataset fails."
+        0.25, ge=0, le=1, description="The share of unreadable files past which the dataset fails."
     )
 
     @field_validator("drive_pattern")

@@ -27,7 +27,7 @@ def assign_splits(frames: pl.DataFrame) -> pl.Series:
         .cast(pl.Int64)
         .replace_strict(TWIN_SPLITS, default=None, return_dtype=pl.String)
     )
-    if not _has_both_sides(frames.select(by_twin).to_series()):
+    if not has_both_sides(frames.select(by_twin).to_series()):
         by_twin = pl.when(pl.col("twin").is_not_null()).then(in_blocks)
 
     row = pl.struct("drive", "index").rle_id()
@@ -38,7 +38,7 @@ def assign_splits(frames: pl.DataFrame) -> pl.Series:
     ]
     for method in methods[len(lots) <= FEW_DRIVES :]:
         splits = frames.select(split=pl.coalesce(by_twin, method)).to_series()
-        if _has_both_sides(splits):
+        if has_both_sides(splits):
             break
     return splits
 
@@ -50,5 +50,5 @@ def _blocks(position: pl.Expr, count: pl.Expr) -> pl.Expr:
     return fifth.replace_strict(dict(enumerate(_BY_FIFTH)), return_dtype=pl.String)
 
 
-def _has_both_sides(splits: pl.Series) -> bool:
+def has_both_sides(splits: pl.Series) -> bool:
     return (splits.drop_nulls() == "train").n_unique() == 2

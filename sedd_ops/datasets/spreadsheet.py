@@ -14,6 +14,10 @@ _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30
 
 
+class NotUtf8(SeddError):
+    """A table in an older encoding, which could only be guessed at."""
+
+
 def plain_name(header: str) -> str:
     """A header without case, spaces or punctuation: `Time of day` is `timeofday`."""
     return re.sub(r"[\W_]", "", header).lower()
@@ -22,7 +26,12 @@ def plain_name(header: str) -> str:
 def read_spreadsheet(name: str, content: bytes, *, known: Sequence[str]) -> pl.DataFrame:
     """Empty cells are null. The header is told from any title above it by a `known` plain name."""
     try:
-        table = _parquet(content) if content.startswith(b"PAR1") else _csv(name, content, known)
+        if content.startswith(b"PAR1"):
+            table = _parquet(content)
+        else:
+            table = _csv(name, content.decode("utf-8-sig"), known)
+    except UnicodeDecodeError:
+        raise NotUtf8(f"{name} is not text in UTF-8: save it as 'CSV UTF-8'.") from None
     except (csv.Error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise SeddError(f"{name} is not a CSV or Parquet table ({cause}): save it again.") from None
@@ -35,11 +44,7 @@ def _parquet(content: bytes) -> pl.DataFrame:
     return pl.DataFrame(flat)
 
 
-def _csv(name: str, content: bytes, known: Sequence[str]) -> pl.DataFrame:
-    from charset_normalizer import from_bytes
-
-    text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
-
+def _csv(name: str, text: str, known: Sequence[str]) -> pl.DataFrame:
     def lines(delimiter: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 

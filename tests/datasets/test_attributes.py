@@ -9,8 +9,8 @@ CLEAN = "file,weather,Bloom\na/001.png,Föhn,01\na/002.png,NA,0.50\n"
 SAVED = {
     "clean": CLEAN,
     "utf-8 with a mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "windows": CLEAN.replace(",", ";").replace("/", "\\").encode("cp1252"),
-    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.replace(",", ";").replace("/", "\\"),
+    "tabs": CLEAN.replace(",", "\t"),
     "title and gaps": "sep=,\nRender log, run 3, May, by hand\n,,\n" + CLEAN + ",,\n\n",
     "padded": CLEAN.replace(",", " , ").replace("\n", ",\n"),
     "repeated row": CLEAN + "a/002.png,NA,0.50\n",
@@ -55,6 +55,13 @@ def test_known_columns_give_drives_conditions_and_hints(tmp_path):
         ("x", "fog", "likely"),
         ("y", "clear", "day"),
     ]
+
+
+def test_a_table_of_frames_in_another_encoding_is_not_passed_over(tmp_path):
+    grow(grow(tmp_path, FRAMES), {"poses.csv": "x,é\n1,2".encode("cp1252")})
+    assert attributes(tmp_path) == {}
+    with pytest.raises(SeddError, match=r"log\.csv is not text in UTF-8: save it as"):
+        listed(grow(tmp_path, {"log.csv": CLEAN.encode("cp1252")}))
 
 
 def test_names_that_restart_in_each_drive_are_told_apart(tmp_path):

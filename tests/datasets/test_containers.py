@@ -11,7 +11,7 @@ from sedd_ops.datasets.locations import LocationMissing, location_stamp, redact
 from sedd_ops.datasets.reading import read_frames, read_pixels, shard_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.errors import SeddError
-from tests.datasets.trees import encode, film, grow, listed, load, names, pack, picture
+from tests.datasets.trees import encode, film, grow, listed, load, pack, picture
 
 ODD_NAMES = ["a b+c%20[1]/2.PNG", "a b+c%20[1]/10..jpg", "东京 é/#1?*.png"]
 LITTER = ["__MACOSX/a/._2.png", "._1.png", "Thumbs.db", ".thumbnails/1.png"]
@@ -132,7 +132,13 @@ def test_links_are_followed_once_and_loops_end(tmp_path):
     for link, target in links.items():
         (tmp_path / "set" / link).symlink_to(target)
     os.mkfifo(tmp_path / "set/pipe.png")
-    assert names(tmp_path / "set") == ["one.png", "far/1.png", "real/1.png"]
+    assert load(tmp_path / "set").table.select("frame", "excluded").rows() == [
+        ("gone.png", "unreadable"),
+        ("one.png", None),
+        ("self.png", "unreadable"),
+        ("far/1.png", None),
+        ("real/1.png", "duplicate"),
+    ]
 
 
 def test_a_name_that_is_not_utf8_is_read(tmp_path):
@@ -164,6 +170,13 @@ def test_a_file_that_changes_after_listing_raises_and_gets_a_new_stamp(folder, c
         before.join(listed(folder).frames, on="stamp", how="anti")["frame"].item() == "run0/0.png"
     )
     assert location_stamp(str(folder))[0] != location[0]
+
+
+def test_a_rewrite_that_keeps_size_and_mtime_gets_a_new_stamp(folder):
+    before, status = listed(folder).frames["stamp"], (folder / "run0/0.png").stat()
+    (folder / "run0/0.png").write_bytes(bytes(status.st_size))
+    os.utime(folder / "run0/0.png", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert (listed(folder).frames["stamp"] != before).arg_true().to_list() == [0]
 
 
 def test_a_missing_location_is_told_from_an_empty_one(tmp_path):

@@ -65,9 +65,9 @@ def test_a_label_settles_doubtful_frames_and_plain_pixels_overrule_it(hint, nigh
 
 
 def test_too_many_unreadable_files_fail_the_dataset(mixed):
-    load(mixed, max_unreadable=0.25).require_usable()
+    load(mixed).require_usable()
     with pytest.raises(SeddError, match=r"2 of 8 files are unreadable, such as b/3\.png \(empty"):
-        load(mixed).require_usable()
+        load(mixed, max_unreadable=0.2).require_usable()
 
 
 @pytest.mark.parametrize(

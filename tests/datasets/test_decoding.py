@@ -92,6 +92,7 @@ def test_exif_rotation_is_applied_once(kind, orientation):
     np.testing.assert_array_equal(decode(content).pixels, by_pillow(content))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 @settings(derandomize=True, deadline=None, max_examples=120)
 @given(
     st.sampled_from(

@@ -167,6 +167,13 @@ def test_a_custom_tree_gives_its_photos_with_a_drive_for_each_route(tmp_path):
     assert listing.skipped == {"not_a_photo": 2 * len(passes)}
 
 
+def test_a_custom_rig_gives_its_front_camera_when_it_has_one(tmp_path):
+    sides = ["route/rgb_front_left/1.png", "route/rgb_rear/1.png"]
+    assert names(grow(tmp_path, sides)) == sides
+    assert names(grow(tmp_path, ["route/rgb_front/1.png"])) == ["route/rgb_front/1.png"]
+    assert names(tmp_path, cameras=["rgb_rear"]) == sides[1:]
+
+
 def test_passes_beside_photos_are_told_by_their_file_names(tmp_path):
     photos = ["0001.png", "0002_rgb.png", "depth_of_field_3.png"]
     grow(tmp_path, [*photos, "0001_depth.png", "semseg_0001.png", "0002.mask.png"])

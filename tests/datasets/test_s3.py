@@ -1,9 +1,6 @@
-import http.client
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import s3fs
 
 from sedd_ops.datasets.locations import LocationMissing, location_stamp
 from sedd_ops.datasets.reading import read_frames
@@ -11,40 +8,6 @@ from sedd_ops.datasets.source import Source
 from sedd_ops.errors import SeddError
 from tests.datasets.test_containers import LITTER, ODD_NAMES, essence
 from tests.datasets.trees import film, grow, listed, load, names
-
-
-@pytest.fixture
-def relay(s3, monkeypatch):
-    """Stands before the server. `relay.meddle(path)` may delay, or name a fault for a download."""
-
-    class Relay(BaseHTTPRequestHandler):
-        def do_GET(self):
-            fault = Relay.meddle(self.path) if "Range" in self.headers else None
-            if fault in (403, 503):
-                return self.send_error(fault)
-            upstream = http.client.HTTPConnection(s3.endpoint.removeprefix("http://"))
-            upstream.request("GET", self.path, headers=dict(self.headers))
-            response = upstream.getresponse()
-            body = response.read()
-            upstream.close()
-            self.send_response(response.status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            return self.wfile.write(body[:100] if fault == "cut" else body)
-
-        def log_message(self, *_):
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Relay) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
-        s3fs.S3FileSystem.clear_instance_cache()
-        yield Relay
-        s3fs.S3FileSystem.clear_instance_cache()
-        server.shutdown()
 
 
 def test_odd_keys_and_videos_give_what_the_folder_gives(tmp_path, s3):

@@ -56,6 +56,12 @@ def test_a_useless_pattern_is_refused(tmp_path):
         listed(tmp_path, drive_pattern="(")
 
 
+def test_one_drive_chosen_from_many_is_split_again(tmp_path):
+    grow(tmp_path, {f"run{r}/{n}.png": b"" for r in range(12) for n in range(5)})
+    splits = listed(tmp_path, include=["run3"]).frames["split"].to_list()
+    assert splits == ["train", "train", "train", "val", "test"]
+
+
 def test_the_cap_is_a_spread_sample_that_moves_no_split(tmp_path):
     grow(tmp_path, {f"run{r}/{n}.png": b"" for r in range(4) for n in range(50)})
     whole, capped = listed(tmp_path), listed(tmp_path, max_frames=40)

@@ -27,6 +27,7 @@ def _describe(frames: pl.DataFrame, inventory: Inventory) -> pl.DataFrame:
     )
     for found in inventory.with_neighbours("images", _LABELS):
         files = found.matching(rf"(?:det_(?:train|val)|bdd100k_labels_images_\w+|{_RIDE})\.json")
+        files = files.filter(~pl.col("path").str.contains("_track_"))  # large, and without weather
         fields = ["name", "attributes.timeofday", "attributes.weather"]
         labels = read_records(found, files, fields).select(
             key=pl.coalesce("name", "table").str.extract(f"(?i)({_RIDE})").str.to_lowercase(),

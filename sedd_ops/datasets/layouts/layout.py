@@ -46,5 +46,5 @@ def camera_is(*names: str) -> pl.Expr:
 
 def update(frames: pl.DataFrame, facts: pl.DataFrame, *, on: pl.Expr) -> pl.DataFrame:
     """Overwrites columns with the facts that are known, matching `on` to their column `key`."""
-    facts = facts.unique("key", keep="first")
+    facts = facts.group_by("key").agg(pl.all().drop_nulls().first())
     return frames.with_columns(key=on).update(facts, on="key").drop("key")

@@ -42,7 +42,7 @@ def folder_of(path: pl.Expr) -> pl.Expr:
 
 
 def describe_plainly(files: pl.DataFrame) -> pl.DataFrame:
-    """Adds `folder`, `drive`, `camera` and `is_pass`. Most of the work is done once a folder."""
+    """Adds `folder`, `drive`, `camera`, `front` and `is_pass`, working by folder where it can."""
     files = files.with_columns(folder=folder_of(pl.col("path")))
     folder = pl.col("folder")
     leaf = folder.str.extract(r"([^/]*)/$").fill_null("")
@@ -53,9 +53,12 @@ def describe_plainly(files: pl.DataFrame) -> pl.DataFrame:
     )
     drive = ("/" + folder).str.replace_all(f"(?i)(?:/{_PHOTO_FOLDER})+/", "/").str.strip_chars("/")
     beside_photos = pl.col("holds_photos").any().over("parent") & ~pl.col("holds_photos")
+    has_view = pl.col("holds_photos") & leaf.str.contains(f"(?i){_VIEW}")
+    is_front = has_view & leaf.str.contains("(?i)front") & ~leaf.str.contains("(?i)left|right")
     folders = folders.with_columns(
         drive=drive.replace("", "."),
-        camera=pl.when("holds_photos", leaf.str.contains(f"(?i){_VIEW}")).then(leaf),
+        camera=pl.when(has_view).then(leaf),
+        front=~(has_view & is_front.any()) | is_front,
         is_pass=folder.str.contains(_PASS_FOLDER) | (beside_photos & leaf.str.contains(_PASS_WORD)),
         beside_rgb=beside_photos & pl.col("is_rgb").any().over("parent"),
     )
@@ -65,8 +68,11 @@ def describe_plainly(files: pl.DataFrame) -> pl.DataFrame:
     if folders["beside_rgb"].any():  # whatever its folder is called, it repeats a photo's name
         has_photo = pl.col("is_rgb").any().over("parent", name)
         is_pass |= pl.col("beside_rgb") & has_photo & (name != VIDEO_LEAF)
-    named_as_pass = name.str.contains(_PASS_FILE)
-    is_pass |= named_as_pass & ~named_as_pass.all().over("folder")
+    named_as_pass = files.select(name.str.contains(_PASS_FILE)).to_series()
+    if named_as_pass.any():  # unless all in its folder are named so
+        is_pass |= pl.lit(named_as_pass) & folder.is_in(
+            files["folder"].filter(~named_as_pass).unique().implode()
+        )
     return files.with_columns(is_pass=is_pass).drop(
         "parent", "holds_photos", "is_rgb", "beside_rgb"
     )

@@ -41,7 +41,7 @@ def recognise(
         condition=unknown,
         twin=unknown,
         night_hint=unknown,
-        front=True,
+        front=pl.col("front") | (name == ALL),
         reason=pl.when(pl.col("is_pass") & (name != ALL)).then(pl.lit("not_a_photo")),
     )
     claims: list[tuple[Layout, pl.DataFrame]] = []
@@ -73,7 +73,7 @@ def _claim(
     frames = pl.concat(photos)
     if frames.height:
         frames = layout.describe(frames, inventory).select(rest.columns)
-        frames = frames.with_columns(front=layout.front.fill_null(True))
+        frames = frames.with_columns(front=pl.col("front") & layout.front.fill_null(True))
     return pl.concat([frames, *others]), rest
 
 
