@@ -18,7 +18,7 @@ _NO_ORIGIN = "#7d858e"
 def bars_png(table: pl.DataFrame, label: str, columns: Sequence[str]) -> bytes:
     """A panel for each column and a bar for each row, coloured by origin where there is one."""
     figure, panels = _panels(columns, width=2.2, height=1.1 + 0.26 * len(table), sharey=True)
-    origins = table["origin"].to_list() if "origin" in table else [None] * len(table)
+    origins = table["origin"].to_list() if "origin" in table else [""] * len(table)
     colours = [_ORIGINS.get(origin, _NO_ORIGIN) for origin in origins]
     rows = range(len(table))
     for column, axes in zip(columns, panels, strict=True):
@@ -53,8 +53,8 @@ def maps_png(places: Mapping[str, np.ndarray], datasets: pl.Series) -> bytes:
     names = datasets.unique(maintain_order=True).to_list()
     for points, axes in zip(places.values(), panels, strict=True):
         for number, name in enumerate(names):
-            look, own = mark(number), points[(datasets == name).to_numpy()]
-            axes.scatter(*own.T, s=14, color=look.colour, marker=look.shape, linewidths=0)
+            look, (x, y) = mark(number), points[(datasets == name).to_numpy()].T
+            axes.scatter(x, y, s=14, color=look.colour, marker=look.shape, linewidths=0)
         axes.set(xticks=[], yticks=[])
     legend = figure.legend(
         panels[0].collections, names, loc="outside lower center", ncols=6, frameon=False

@@ -58,10 +58,9 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 def _network() -> Inception3:
     file = hub_file(HUB_REPOSITORY, "check the network, or copy them into the Hugging Face cache")
-    weights = {k: v for k, v in load_file(file).items() if not k.startswith("AuxLogits.")}
     with torch.device("meta"):
         network = Inception3(aux_logits=False, init_weights=False)
-    network.load_state_dict(weights, assign=True)
+    network.load_state_dict(load_file(file), assign=True)
     network.fc = nn.Identity()
     for block in [m for m in network.eval().modules() if isinstance(m, BasicConv2d)]:
         block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), nn.Identity()

@@ -55,8 +55,8 @@ class Parts:
     def __init__(self, bench: Bench, cap: int) -> None:
         self._cap, self._barred = cap, bench.model.trained_on
         self._left_out: list[str] = []
-        for self._real_split in ("val", "held out"):
-            real = [self._cut(subject, self._real_split) for subject in bench.having("reference")]
+        for split in ("val", "held out"):
+            real = [self._cut(subject, split) for subject in bench.having("reference")]
             if sum(len(dataset.frames) for dataset in real) >= FEWEST_FRAMES:
                 break
         else:
@@ -64,6 +64,7 @@ class Parts:
                 f"This study needs {FEWEST_FRAMES} real frames that training held out: "
                 "add real footage with `sedd add NAME LOCATION --role reference`."
             )
+        self._real_split = split
         self._barred |= checksums(real)
         self.real = [capped(dataset, cap) for dataset in real if len(dataset.frames)]
 

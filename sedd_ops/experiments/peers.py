@@ -62,18 +62,19 @@ def check_peers(measures: Sequence[str]) -> None:
 
 def gather_features(datasets: Sequence[Dataset], inception: Inception) -> Features:
     frames, total, products = 0, np.zeros(FEATURES), np.zeros((FEATURES, FEATURES))
-    sample = []
+    sample: list[np.ndarray] = []
     for dataset in datasets:
-        wanted = dict.fromkeys(stable_sample(dataset.frames, SAMPLED_FRAMES)["frame"])
+        wanted = set(stable_sample(dataset.frames, SAMPLED_FRAMES)["frame"])
+        kept: dict[str, np.ndarray] = {}
         with progress_bar(f"{dataset.name}, Inception", len(dataset.frames)) as advance:
             for batch in batched(inception.features(dataset), 128):
                 block = np.array([features for _, features in batch], np.float64)
                 frames += len(block)
                 total += block.sum(axis=0)
                 products += block.T @ block
-                wanted.update((name, row.copy()) for name, row in batch if name in wanted)
+                kept |= {name: row.copy() for name, row in batch if name in wanted}
                 advance(len(block))
-        sample += wanted.values()
+        sample += [kept[name] for name in sorted(kept)]
     mean = total / frames
     covariance = (products - frames * np.outer(mean, mean)) / (frames - 1)
     return Features(frames, mean, covariance, np.array(sample))

@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from sedd_ops.datasets.source import Source
+from sedd_ops.experiments.catalogue import run_study
+from sedd_ops.starter.model import starter_model
+from sedd_ops.studies.folds import Subject
+from sedd_ops.style.compute import Compute
+from sedd_ops.style.store import FeatureStore
+from sedd_ops.style.weights import load_trunk_weights
+from sedd_ops.training.recipe import Recipe
+
+
+@pytest.fixture(scope="package")
+def model():
+    return starter_model(load_trunk_weights())
+
+
+@pytest.fixture(scope="package")
+def store(model, tmp_path_factory):
+    return FeatureStore(tmp_path_factory.mktemp("features"), model.featurizer, Compute(threads=1))
+
+
+@pytest.fixture(scope="package")
+def subject(store, footage):
+    """A dataset of `footage`, cut down to as many frames as each split is given."""
+
+    def make(folder, role, *, name=None, origin=None, family=None, **splits):
+        dataset = store.load(name or folder, Source(location=str(footage / folder), night="keep"))
+        labels = [split for split, count in splits.items() for _ in range(count)]
+        frames = dataset.frames.head(len(labels)).with_columns(split=pl.Series(labels))
+        return Subject(dataset.with_frames(frames), role, origin, family)
+
+    return make
+
+
+@pytest.fixture(scope="package")
+def run(model, store):
+    def run(name, subjects, *, trained_on=(), weights=None, max_frames=None, **recipe):
+        return run_study(
+            name,
+            subjects,
+            recipe=Recipe(**recipe),
+            store=store,
+            model=replace(model, trained_on=frozenset(trained_on)),
+            weights=weights,
+            max_frames=max_frames,
+        )
+
+    return run
