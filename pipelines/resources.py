@@ -15,6 +15,7 @@ WorkspaceSession = dg.ResourceParam[Session]
 def workspace_session(context: dg.InitResourceContext) -> Iterator[Session]:
     home = Home.find()
     home.settings()
-    mark_alive(home, str(context.run_id))
+    if context.run:
+        mark_alive(home, context.run.run_id)
     with Session.open(home) as session:
         yield session

@@ -23,7 +23,7 @@ def compare(
         str | None, typer.Option(help="ResNet-18 weights, in place of a download.")
     ] = None,
     peers: Annotated[
-        list[str] | None, typer.Option("--with", help="Add a column: fid, kid, centre or brisque.")
+        list[str] | None, typer.Option("--with", help="Add a column: fid, kid or centre.")
     ] = None,
     max: o.Max = None,
     against: o.Against = None,

@@ -10,6 +10,7 @@ from sedd_ops.comparison.inputs import Inputs, Location, choose_model, gather_in
 from sedd_ops.comparison.scored import Scored
 from sedd_ops.datasets.locations import redact
 from sedd_ops.errors import SeddError
+from sedd_ops.experiments.peers import check_peers, measure_peers
 from sedd_ops.files import require_outside, write_atomically
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.options import checked
@@ -54,6 +55,8 @@ def compare(
         for target in filter(None, (out, summary)):
             require_outside(Path(target), source.location)
 
+    if peers:
+        check_peers(peers)
     style_model, model_version = choose_model(inputs.frozen or model, weights)
     store = FeatureStore(user_cache(), style_model.featurizer, compute)
     scored = Scored(inputs, style_model, store)
@@ -72,7 +75,7 @@ def compare(
         tuple(rows),
         scored.reference.floor,
         context=tuple(context),
-        peers=_measure_peers(peers, inputs, scored) if peers else {},
+        peers=_measure_peers(peers, inputs, scored, store.compute) if peers else {},
         decoded_frames=store.work.decoded,
     )
     for target in filter(None, (summary, out and Path(out, "summary.md"))):
@@ -88,16 +91,14 @@ def compare(
 
 
 def _measure_peers(
-    measures: Sequence[str], inputs: Inputs, scored: Scored
+    measures: Sequence[str], inputs: Inputs, scored: Scored, compute: Compute
 ) -> dict[str, dict[str, float]]:
     """On the very frames that SEDD scored."""
-    from sedd_ops.experiments.peers import measure_peers
-
     used = {
         n: scored.datasets[n].with_frames(s.frames) for n, s in scored.sets.items() if len(s) > 1
     }
     real = [used.pop(name) for name in inputs.real if name in used]
-    return measure_peers(measures, real, list(used.values()))
+    return measure_peers(measures, real, list(used.values()), compute=compute)
 
 
 def _reports(results: Results, scored: Scored, pictures: CachedPictures) -> dict[str, bytes]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import polars as pl
 import polars.selectors as cs
 
 from sedd_ops.datasets.dataset import Dataset, sift
@@ -19,7 +18,7 @@ from sedd_ops.errors import SeddError
 from sedd_ops.hashing import fingerprint
 from sedd_ops.tables import table_fingerprint
 from sedd_ops.training.sample import augmented_sample
-from sedd_ops.workspace.holdout import settle_splits
+from sedd_ops.workspace.holdout import settled_split
 from sedd_ops.workspace.records import DatasetRecord
 from sedd_ops.workspace.session import Session
 
@@ -108,7 +107,8 @@ def sift_frames(session: Session, name: str) -> DatasetRecord:
             folder.update(error="Its files have expired and its tables are lost: remove it.")
         return sift_frames(session, name)
     dataset = sift(name, session.source(name), listing, facts)
-    dataset = settle_splits(dataset, session.datasets[name].role)
+    split = settled_split(dataset.frames, session.datasets[name].role)
+    dataset = replace(dataset, table=dataset.table.with_columns(split))
     try:
         dataset.require_usable()
         unusable = None
@@ -200,10 +200,11 @@ def _extract_training_copies(session: Session, name: str, listing: Listing) -> N
         return
     from sedd_ops.training.copies import TRAINING_COPIES
 
-    source, eligible = session.source(name), listing.frames.filter(pl.col("split") == "train")
+    source, role, eligible = session.source(name), session.datasets[name].role, listing.frames
     # Training samples the frames that are kept, so each one dropped makes room for another.
     for _ in range(8):
-        sample = replace(listing, frames=augmented_sample(eligible))
+        training = eligible.filter(settled_split(eligible, role) == "train")
+        sample = replace(listing, frames=augmented_sample(training))
         facts = session.store.facts(name, source, sample, TRAINING_COPIES)
         dropped = sift(name, source, sample, facts).table.drop_nulls("excluded")
         if dropped.is_empty():

@@ -26,7 +26,7 @@ def instance(workspace, monkeypatch):
 def tick(workspace, instance):
     definitions = definitions_for(workspace.home.settings())
     context = dg.build_sensor_context(instance=instance, definitions=definitions)
-    return definitions.get_sensor_def("inbox").evaluate_tick(context).run_requests
+    return definitions.resolve_sensor_def("inbox").evaluate_tick(context).run_requests
 
 
 def launch(workspace, instance, request):
@@ -91,12 +91,12 @@ def test_the_schedule_follows_the_settings_and_notices_a_changed_source(
     workspace.refresh()
     land(tmp_path, "source", FLAT)
     definitions = definitions_for(workspace.home.settings())
-    schedule = definitions.get_schedule_def("scheduled_refresh")
+    schedule = definitions.resolve_schedule_def("scheduled_refresh")
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("5 4 * * 1", "Asia/Tokyo")
     context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
     launch(workspace, instance, *schedule.evaluate_tick(context).run_requests)
     table = pl.read_parquet(workspace.home.root / "reports/benchmark.parquet")
-    gaps = dict(table.select("name", "sedd1").iter_rows())
+    gaps = dict(table.select("dataset", "sedd1").iter_rows())
     assert gaps["source"] == pytest.approx(gaps["flat"])
 
 
@@ -109,4 +109,4 @@ def test_plain_dagster_materializes_a_new_dataset_from_the_checkout(workspace, f
         env=os.environ | {"SEDD_WORKSPACE": str(workspace.home.root)},
         check=True,
     )
-    assert "new" in pl.read_parquet(workspace.home.root / "reports/benchmark.parquet")["name"]
+    assert "new" in pl.read_parquet(workspace.home.root / "reports/benchmark.parquet")["dataset"]

@@ -1,0 +1,60 @@
+"""How a first refresh grows with the frames, once their Gram vectors are cached."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.frames import write_distinct
+from benchmarks.measuring import Bench, Result, python
+from sedd_ops import Source, Workspace
+from sedd_ops.datasets.listing import list_frames
+from sedd_ops.style.extraction import feature_key
+from sedd_ops.style.views import DEFAULT_VIEWS
+from sedd_ops.tables import write_table
+
+VECTORS = 1_000_000
+
+
+def growth(bench: Bench) -> Iterator[Result]:
+    frames = -(-VECTORS // len(DEFAULT_VIEWS.zones))
+    (small, _), (large, memory) = (_refresh_from_cache(bench, n) for n in (frames // 10, frames))
+    measure = f"Ten times the frames, to {frames:,} with a million cached vectors"
+    yield Result(
+        measure, f"{large:.0f} s: {large / small:.1f}x", "at most 12x", large <= 12 * small
+    )
+    yield Result("Its peak memory", f"{memory:.2f} GB", "under 2 GB", memory < 2)
+
+
+def _refresh_from_cache(bench: Bench, count: int) -> tuple[float, float]:
+    workspace = Workspace(bench.scratch / f"workspace-{count}")
+    real = write_distinct(bench.scratch / "real", bench.mixed, 150)
+    workspace.add("real", real, role="reference", night="keep")
+    workspace.refresh()
+    # The files only have to be listed, so a byte each will do.
+    folder = bench.scratch / f"frames-{count}"
+    for number in range(count):
+        if number % 500 == 0:
+            (drive := folder / f"drive-{number // 500}").mkdir(parents=True)
+        (drive / f"{number}.png").write_bytes(b".")
+    _fill_cache(workspace.home.cache, list_frames(Source(location=str(folder))).frames)
+    workspace.add("many", folder, night="keep")
+    measured = python("-m", "pipelines", "refresh", "-w", workspace.home.root)
+    shutil.rmtree(workspace.home.root)
+    return measured
+
+
+def _fill_cache(cache: Path, frames: pl.DataFrame) -> None:
+    """Give each listed file the cached row of a real frame, under a checksum of its own."""
+    (features,), (checksums,) = cache.glob("*/features-*"), cache.glob("*/checksums")
+    real, rng = pl.read_parquet(features / "*.parquet"), np.random.default_rng(0)
+    for number, shard in enumerate(frames.iter_slices(500)):
+        own = [rng.bytes(16).hex() for _ in range(len(shard))]
+        keys = pl.Series(map(feature_key, own, shard["frame"]))
+        rows = real[rng.integers(len(real), size=len(shard))].with_columns(key=keys)
+        write_table(features / f"{number}.parquet", rows, compress=False)
+        write_table(
+            checksums / f"{number}.parquet", shard.select(key="stamp", checksum=pl.Series(own))
+        )
