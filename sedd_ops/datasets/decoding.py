@@ -83,16 +83,16 @@ def _png(content: bytes) -> np.ndarray:
     width, height, *kind = _PNG_HEADER.unpack_from(content)
     require_size(width, height)
     mode = _PNG_MODES.get((kind[0], kind[1]))
-    if mode is None or b"eXIf" in content[: 2**16] + content[-(2**16) :]:
-        _open(content).verify()  # Pillow checks CRCs here only
-        return _any_format(content).pixels
-    pixels = None
-    if not _FEW_CORES:
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
-    if pixels is None:  # OpenCV gives no reason when it fails
+    if mode and _FEW_CORES:
         pixels = kornia_rs.io.decode_image_png_u8(content, (height, width), mode)
-    # OpenCV packs RGB in 0.1 ms, where a strided view would slow down each later step.
-    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.shape[2] == 4 else pixels
+        if mode == "rgba":  # packing takes 0.1 ms, and a strided view would slow each later step
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    else:  # not Pillow, which skips CRCs and pads missing rows
+        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+        if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
+            raise UnreadableFrame("truncated or corrupt PNG")
+    has_exif = b"eXIf" in content[: 2**16] or b"eXIf" in content[-(2**16) :]
+    return _upright(pixels, _open(content)) if has_exif else pixels
 
 
 def _any_format(content: bytes) -> Decoded:

@@ -12,6 +12,7 @@ def relay(s3, monkeypatch):
     import s3fs
 
     class Relay(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
         meddle = staticmethod(lambda _: None)
         remembers, memory = False, {}
 
@@ -25,6 +26,7 @@ def relay(s3, monkeypatch):
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
+            self.close_connection = fault == "cut"
             return self.wfile.write(body[:100] if fault == "cut" else body)
 
         def ask_upstream(self):
@@ -39,7 +41,7 @@ def relay(s3, monkeypatch):
             pass
 
     class Server(ThreadingHTTPServer):
-        request_queue_size = 64
+        request_queue_size, block_on_close = 64, False
 
     with Server(("127.0.0.1", 0), Relay) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

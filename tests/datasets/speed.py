@@ -20,11 +20,12 @@ from tests.datasets.trees import listed, pack
 
 SETS = ["real/kitti", "synthetic/carla", "real/bdd100k"]
 LISTING = """
-import resource, sys, time
+import sys, time
 from sedd_ops.datasets.listing import Source, list_frames
-before, start = resource.getrusage(0).ru_maxrss, time.process_time()
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+before, start = peak(), time.process_time()
 rows = list_frames(Source(location=sys.argv[1])).frames.height
-print(rows, time.process_time() - start, (resource.getrusage(0).ru_maxrss - before) / 1024)
+print(rows, time.process_time() - start, (peak() - before) / 1024)
 """
 
 

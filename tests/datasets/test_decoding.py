@@ -120,6 +120,15 @@ def test_a_png_with_a_wrong_crc_is_refused(image):
         decode(bytes(content))
 
 
+@pytest.mark.parametrize("image", [CLEAN, PALETTE])
+def test_a_png_with_too_few_rows_is_refused(image):
+    png = bytearray(encode(image))
+    struct.pack_into(">I", png, 20, 2 * len(CLEAN))
+    struct.pack_into(">I", png, 29, zlib.crc32(png[12:29]))
+    with pytest.raises(UnreadableFrame, match="truncated"):
+        decode(bytes(png))
+
+
 def test_too_many_pixels_are_refused_from_the_header():
     png, jpeg, bmp = (bytearray(encode(CLEAN, kind)) for kind in ("png", "jpeg", "bmp"))
     struct.pack_into(">II", png, 16, 60_000, 60_000)

@@ -175,7 +175,7 @@ def test_a_custom_rig_gives_its_front_camera_when_it_has_one(tmp_path):
 
 
 def test_passes_beside_photos_are_told_by_their_file_names(tmp_path):
-    photos = ["0001.png", "0002_rgb.png", "depth_of_field_3.png"]
+    photos = ["0001.png", "0002_rgb.png", "depth_of_field_3.png", "x4K3b9Q1gt102.png"]
     grow(tmp_path, [*photos, "0001_depth.png", "semseg_0001.png", "0002.mask.png"])
     assert names(tmp_path) == photos
 

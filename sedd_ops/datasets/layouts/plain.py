@@ -31,7 +31,7 @@ _PASS_FOLDER = f"(?i)(?:^|/)(?:{_made_of(_PASS, _QUALIFIER)}|(?:depth|mask|label
 _PHOTO_FOLDER = _made_of(_PHOTO, _VIEW)
 _PASS_WORD = f"(?i)(?:^|[^a-z])(?:{_PASS})(?:[^a-z]|$)"
 _PASS_FILE = (
-    f"(?i)(?:^|[-_. \\d]){_made_of(_PASS, _QUALIFIER)}(?:{_GAP}\\d+)?$"
+    f"(?i)(?:^\\d*|[-_. ]){_made_of(_PASS, _QUALIFIER)}(?:{_GAP}\\d+)?$"
     f"|^{_made_of(_PASS, _QUALIFIER)}{_GAP}\\d"
 )
 
