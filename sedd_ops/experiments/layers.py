@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import torch
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 from torchvision.models import resnet18
 from torchvision.models.feature_extraction import create_feature_extractor
 from torchvision.transforms.functional import normalize
@@ -39,9 +40,7 @@ def run(bench: Bench) -> Study:
     for layer, maps in _feature_maps(datasets, bench).items():
         distances = _distances(maps)
         rows.append({"layer": layer, **neighbour_shares(distances, frames)})
-        tsne = TSNE(metric="precomputed", init="random", random_state=bench.recipe.seed)
-        tsne.set_params(perplexity=min(30, (len(frames) - 1) / 3))
-        places[layer] = tsne.fit_transform(distances)
+        places[layer] = _lay_out(distances, bench.recipe.seed)
     table = pl.DataFrame(rows).with_columns(pl.exclude("layer").cast(pl.Float64))
     sentences = [*describe(table), cap_sentence(cap)]
     picture = maps_png(places, frames["dataset"])
@@ -129,3 +128,10 @@ def _distances(maps: torch.Tensor) -> np.ndarray:
     # A slice of the values at a time: all of them in double precision would not fit in memory.
     squares = (torch.cdist(part.double(), part.double()) ** 2 for part in maps.split(8192, dim=1))
     return sum(squares, torch.zeros(())).sqrt().fill_diagonal_(0).numpy()
+
+
+def _lay_out(distances: np.ndarray, seed: int) -> np.ndarray:
+    perplexity = min(30, (len(distances) - 1) / 3)
+    tsne = TSNE(perplexity=perplexity, metric="precomputed", init="random", random_state=seed)
+    with threadpool_limits(1):  # on a busy machine, its threads spin waiting for each other
+        return tsne.fit_transform(distances)
