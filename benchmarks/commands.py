@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.fid import write_weights
 from benchmarks.frames import write_distinct
 from benchmarks.measuring import Bench, Result, python, sedd
 from sedd_ops import Workspace
@@ -24,7 +25,7 @@ def start_up(bench: Bench) -> Iterator[Result]:
 def compare(bench: Bench) -> Iterator[Result]:
     sets, cache = _two_sets(bench, 1000), bench.scratch / "cache"
     own = sedd("compare", *sets, "--night", "keep", SEDD_CACHE=cache)
-    fid = python("-m", "benchmarks.fid", *sets)[0]
+    fid = python("-m", "benchmarks.fid", write_weights(bench.scratch / "inception.pth"), *sets)[0]
     found = f"{own:.0f} s: {fid / own:.1f}x FID"
     yield Result("`sedd compare`, 2 x 1,000 mixed frames", found, "7x FID", fid >= 7 * own)
     pages = sedd("compare", *sets, "--night", "keep", "--out", cache / "out", SEDD_CACHE=cache)

@@ -13,13 +13,13 @@ from PIL import Image
 from torchvision.models import resnet18
 from torchvision.transforms.functional import normalize
 
+from benchmarks.fid import extract_features, load_network, write_weights
 from benchmarks.frames import write_distinct
 from benchmarks.measuring import Bench, Result, seconds
 from benchmarks.slow_s3 import slow_s3
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.decoding import decode
 from sedd_ops.datasets.source import Source
-from sedd_ops.experiments.peers import inception_features
 from sedd_ops.parallel import map_ahead
 from sedd_ops.starter.model import starter_model
 from sedd_ops.style.compute import Compute
@@ -29,10 +29,11 @@ from sedd_ops.style.trunk import IMAGENET_MEAN, IMAGENET_STD
 from sedd_ops.style.views import view_seed
 from sedd_ops.style.weights import load_resnet_weights, load_trunk_weights
 
-FRAMES, FID_FRAMES, REPEATS = 240, 64, 2
+FRAMES, FID_FRAMES, REPEATS = 240, 96, 2
 
 
 def against_peers(bench: Bench) -> Iterator[Result]:
+    network = load_network(weights := write_weights(bench.scratch / "inception.pth"))
     ratios = []
     for kind, originals in bench.kinds.items():
         folder = write_distinct(bench.scratch / kind, originals, FRAMES)
@@ -40,9 +41,8 @@ def against_peers(bench: Bench) -> Iterator[Result]:
         looped: list[np.ndarray] = []
         loop = FRAMES / min(seconds(partial(_plain_loop, dataset, looped)) for _ in range(REPEATS))
         np.testing.assert_allclose(looped[:FRAMES], embeddings, atol=0.05)
-        few = dataset.with_frames(dataset.frames.head(FID_FRAMES))
-        inception_features(few.with_frames(few.frames.head(2)))  # loads the network
-        fid = FID_FRAMES / seconds(partial(inception_features, few))
+        few = write_distinct(bench.scratch / f"{kind} for FID", originals, FID_FRAMES)
+        fid = FID_FRAMES / seconds(partial(extract_features, network, weights, few))
         own = extraction_rate(folder, FRAMES)
         ratios.append((own / loop, own / fid))
         found = f"{own:.0f} frames/s: {own / loop:.1f}x the loop, {own / fid:.1f}x FID"

@@ -20,19 +20,21 @@ def _usable(row: Row) -> Finding:
     return True, f"{(row.account or {}).get('kept', 0):,} frames are usable."
 
 
-def _gate(row: Row) -> Finding | None:
-    return (row.verdict["outcome"] == "pass", row.verdict["reason"]) if row.verdict else None
+def _gate(row: Row) -> Finding:
+    if row.verdict is None:
+        return True, "The gate judges candidates only, and not its own baseline."
+    return row.verdict["outcome"] == "pass", row.verdict["reason"]
 
 
 def _dataset_check(
-    name: str, description: str, examine: Callable[[Row], Finding | None]
+    name: str, description: str, examine: Callable[[Row], Finding]
 ) -> dg.AssetChecksDefinition:
     def check(
         context: dg.AssetCheckExecutionContext, workspace: WorkspaceSession
     ) -> dg.AssetCheckResult:
         keys = context.op_execution_context.partition_keys
         rows = [current_row(workspace, key) for key in keys if key in workspace.datasets]
-        findings = {row.name: found for row in rows if (found := examine(row))}
+        findings = {row.name: examine(row) for row in rows}
         if len(keys) == 1 and findings:
             passed, reason = findings[keys[0]]
             return dg.AssetCheckResult(passed=passed, description=reason)
@@ -46,7 +48,7 @@ def _dataset_check(
         return dg.AssetCheckResult(
             passed=not failed,
             description=f"{len(findings) - len(failed)} of {len(findings)} datasets pass.",
-            metadata={"failed": failed},
+            metadata=failed,
         )
 
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):

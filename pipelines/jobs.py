@@ -1,5 +1,7 @@
 """The job that holds the whole graph, and two that start it from the UI without a terminal."""
 
+from typing import Any
+
 import dagster as dg
 from pydantic import Field
 
@@ -8,9 +10,16 @@ from sedd_ops.errors import SeddError
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.workspace import Workspace
 
+
+def console_level(level: str) -> dict[str, Any]:
+    """Run settings for the terminal's share of the log. The UI always gets all of it."""
+    return {"loggers": {"console": {"config": {"log_level": level}}}}
+
+
 refresh_job = dg.define_asset_job(
     "refresh",
     dg.AssetSelection.all(),
+    config=console_level("WARNING"),
     description="Every asset. For one dataset, it is scored under the current model.",
 )
 

@@ -8,15 +8,13 @@ import dagster as dg
 
 from pipelines.definitions import definitions_for
 from pipelines.instance import open_instance
-from pipelines.jobs import refresh_job
+from pipelines.jobs import console_level, refresh_job
 from pipelines.partitions import full_refresh_tags, sync_partitions
 from pipelines.runs import mark_alive
 from sedd_ops.results import Results
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.publishing import publish_benchmark
 from sedd_ops.workspace.refresh import refreshing
-
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_refresh(
@@ -32,7 +30,7 @@ def run_refresh(
         for name in dict.fromkeys(names) or [None]:
             mark_alive(home, run_id := str(uuid.uuid4()))
             job.execute_in_process(
-                _QUIET,
+                console_level("CRITICAL"),
                 instance,
                 partition_key=name,
                 tags=None if name else full_refresh_tags(instance, session),

@@ -56,7 +56,7 @@ def _become(*module_and_arguments: str) -> NoReturn:
     """Replace this process, so that signals reach the server itself."""
     # A shell's background job inherits an ignored SIGINT, and Dagster would then never stop.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execv(sys.executable, [sys.executable, "-m", *module_and_arguments])
+    os.execv(sys.executable, [sys.executable, "-W", "ignore", "-m", *module_and_arguments])
 
 
 def _require_free(port: int) -> None:

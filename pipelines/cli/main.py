@@ -1,5 +1,6 @@
 """The commands, gathered, and how a failure ends the process."""
 
+import io
 import os
 import sys
 import traceback
@@ -37,6 +38,8 @@ def sedd(workspace: options.Folder = None) -> None:
 
 def main() -> None:
     """Every failure exits 2, since 1 and 3 are the gate's verdicts."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="sedd")
     except SeddError as error:

@@ -11,7 +11,10 @@ from pathlib import Path, PurePosixPath
 import fsspec
 from pydantic import BaseModel
 
+from sedd_ops.datasets.archives import ARCHIVE
+from sedd_ops.datasets.listing import COMPLETION_MARKER
 from sedd_ops.datasets.locations import location_stamp
+from sedd_ops.datasets.videos import VIDEO
 from sedd_ops.errors import SeddError
 from sedd_ops.hashing import fingerprint
 from sedd_ops.names import check_name, slug
@@ -19,8 +22,7 @@ from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.records import read_record, write_record
 from sedd_ops.workspace.settings import DatasetSettings, Settings
 
-MARKER = "_SUCCESS"
-_BATCH_FILE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz)|mp4|mov|mkv|avi)$", re.IGNORECASE)
+_BATCH_FILE = re.compile(f"{ARCHIVE}|{VIDEO}", re.IGNORECASE)
 
 
 class Batch(BaseModel):
@@ -144,14 +146,16 @@ class Inbox:
 def _is_marked(location: str) -> bool:
     filesystem, path = fsspec.url_to_fs(location)
     if not _BATCH_FILE.search(path) or filesystem.isdir(path):
-        return bool(filesystem.exists(f"{path}/{MARKER}"))
-    if filesystem.exists(f"{path}.{MARKER}"):
+        return bool(filesystem.exists(f"{path}/{COMPLETION_MARKER}"))
+    if filesystem.exists(f"{path}.{COMPLETION_MARKER}"):
         return True
     if not path.lower().endswith(".zip"):
         return False
     try:
         with filesystem.open(path) as file, zipfile.ZipFile(file) as archive:
-            return any(PurePosixPath(member).name == MARKER for member in archive.namelist())
+            return any(
+                PurePosixPath(member).name == COMPLETION_MARKER for member in archive.namelist()
+            )
     except (zipfile.BadZipFile, OSError):
         return False  # a zip's table of contents arrives last
 

@@ -73,7 +73,7 @@ def test_the_sensor_launches_once_for_each_change(workspace, instance):
     assert launch(workspace, instance, request).success
     usable = {"real": True, "flat": True, "good": True, "bad": False, None: False}
     assert checks(instance, "usable") == usable
-    assert checks(instance, "gate") == {"flat": True, "good": True, "bad": False, None: False}
+    assert checks(instance, "gate") == usable
     assert not tick(workspace, instance)
 
     land(inbox, "bad", FLAT)

@@ -48,7 +48,7 @@ def test_a_bad_batch_fails_alone_and_is_scored_once_mended(workspace, inbox):
     land(inbox, "good")
     results = workspace.refresh()
     assert (results["bad"].status, results["good"].status) == ("failed", "scored")
-    assert "no frames left" in results["bad"].notes[0]
+    assert "no images" in results["bad"].notes[0]
     land(inbox, "bad", FLAT)
     assert scores(workspace.refresh())["bad"] == pytest.approx(scores(results)["flat"])
 
