@@ -20,6 +20,7 @@ from sedd_ops.datasets.stored import STORED
 from sedd_ops.datasets.videos import VIDEO, sample_videos
 from sedd_ops.hashing import checksum
 
+COMPLETION_MARKER = "_SUCCESS"
 _FIRST_COLUMNS = ("frame", "drive", "index", "camera", "condition", "twin", "night_hint", "split")
 
 
@@ -39,7 +40,8 @@ def list_frames(source: Source) -> Listing:
         skipped.update(tally(reasons))
         return files.filter(reasons.is_null()) if reasons.count() else files
 
-    files = leave_out(inventory.files, _not_a_picture())
+    files = inventory.files.filter(~_ends_like(f"(?:^|/){COMPLETION_MARKER}$"))
+    files = leave_out(files, _not_a_picture())
     files = leave_out(files, _also_unpacked(files))
     layout, files = recognise(_without_extensions(files), inventory, source.layout)
     files = leave_out(files, pl.col("reason")).drop("reason")
