@@ -121,7 +121,9 @@ def screen(
 def split_by(embedded: EmbeddedSet, column: str) -> list[EmbeddedSet]:
     """One variant for each value of an attribute that has enough frames, named by that value."""
     choices = {name.removeprefix("attr."): name for name in embedded.grouping_columns}
-    chosen = choices.get(column.removeprefix("attr."))
+    wanted = column.removeprefix("attr.")
+    caseless = {name.casefold(): full for name, full in choices.items()}
+    chosen = choices.get(wanted) or caseless.get(wanted.casefold())
     if chosen is None:
         raise SeddError(
             f"{embedded.name} has no attribute {column!r}; use one of {', '.join(choices)}."
@@ -138,7 +140,8 @@ def split_by(embedded: EmbeddedSet, column: str) -> list[EmbeddedSet]:
 
 def _scene_without(frames: pl.DataFrame, value: str) -> pl.Series:
     """A key that is equal for fog/0001.png and clear/0001.png, or 0001_fog and 0001_clear."""
-    if "attr.scene" in frames.columns and frames["attr.scene"].is_unique().all():
-        return frames["attr.scene"]
+    for name in frames.columns:
+        if name.casefold() == "attr.scene" and frames[name].is_unique().all():
+            return frames[name]
     word = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])")
     return pl.Series([word.sub("", scene) for scene in scene_of(frames)])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet, even_samples
@@ -54,7 +55,9 @@ def _lay_out(embeddings: np.ndarray) -> np.ndarray:
     points = points / (points.std() or 1) + np.random.default_rng(0).normal(0, 1e-4, points.shape)
     # A third of the usual iterations at a coarser angle: the clusters have settled by then.
     tsne = TSNE(perplexity=min(20, (len(points) - 1) / 3), max_iter=350, angle=0.8, random_state=0)
-    places = tsne.fit_transform(points)
+    # On a busy machine OpenMP's threads spend seconds waiting for each other at every step.
+    with threadpool_limits(1, user_api="openmp"):
+        places = tsne.fit_transform(points)
     places -= places.min(axis=0)
     places /= np.maximum(places.max(axis=0), 1e-9)
     return (MARGIN + places * (SIDE - 2 * MARGIN)).round().astype(int)

@@ -52,10 +52,17 @@ def test_values_of_an_attribute_are_paired_by_the_rest_of_the_path(pattern):
     values = ["1"] * 48 + ["a+(b"] * 48 + ["rare"] * 2
     frames = [pattern.format(value=value, i=100 + i % 48) for i, value in enumerate(values)]
     points = np.concatenate([RAW.embeddings, RAW.embeddings + offset(0.05), RAW.embeddings[:2]])
-    batch = embedded("batch", points, frame=frames, **{"attr.shadows": values})
+    batch = embedded("batch", points, frame=frames, **{"attr.Shadows": values})
     (contrast,) = screen(split_by(batch, "shadows"), REFERENCE).contrasts
     assert (contrast.name, contrast.against, contrast.change.pairs) == ("1", "a+(b", 48)
     assert contrast.real
+
+
+def test_a_scene_attribute_pairs_frames_whose_paths_share_nothing():
+    columns = {"attr.fog": ["on"] * 48 + ["off"] * 48, "attr.Scene": [*map(str, range(48))] * 2}
+    batch = embedded("batch", np.tile(RAW.embeddings, (2, 1)), **columns)
+    (contrast,) = screen(split_by(batch, "fog"), REFERENCE).contrasts
+    assert (contrast.change.pairs, contrast.real) == (48, False)
 
 
 def test_scenes_pair_by_path_without_extension():
