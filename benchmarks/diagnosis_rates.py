@@ -1,4 +1,4 @@
-"""How often `sedd diagnose` names a planted error: `python -m benchmarks.diagnosis_rates FRAMES`."""
+"""How often a diagnosis names a planted error: `python -m benchmarks.diagnosis_rates FRAMES`."""
 
 import sys
 import tempfile
@@ -55,7 +55,8 @@ def _planted(dataset: Dataset, change: Callable[[Image.Image], Image.Image], fol
 
 def _outcome(found: Diagnosis) -> str:
     fixes = ", ".join(f"{fix.name} {fix.share_closed:.0%}" for fix in found.fixes)
-    return f"gap {found.sedd1.value:.2f}, {fixes or 'nothing' if found.stands_out else 'not registered'}"
+    advice = (fixes or "nothing") if found.stands_out else "not registered"
+    return f"gap {found.sedd1.value:.2f}, {advice}"
 
 
 if __name__ == "__main__":

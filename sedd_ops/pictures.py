@@ -23,18 +23,17 @@ class CachedPictures:
     find: Callable[[str], Dataset | None]
 
     def thumbnails(self, dataset: str, frames: Sequence[str]) -> list[bytes | None]:
-        if (found := self.find(dataset)) is None:
-            return [None] * len(frames)
-        return self.store.thumbnails(_rows(found, frames))
+        rows = self._rows(dataset, frames)
+        return [None] * len(frames) if rows is None else self.store.thumbnails(rows.table)
 
     def crops(self, dataset: str, frames: Sequence[str]) -> tuple[np.ndarray, np.ndarray] | None:
-        if (found := self.find(dataset)) is None or not frames:
+        if (rows := self._rows(dataset, frames)) is None:
             return None
-        rows, featurizer = _rows(found, frames), self.model.featurizer
-        grams = self.store.with_featurizer(featurizer).grams(found.with_frames(rows))
+        featurizer = self.model.featurizer
+        grams = self.store.with_featurizer(featurizer).grams(rows)
         boxes = [
             featurizer.views.boxes(height, width, view_seed(frame))
-            for frame, height, width in rows.select("frame", "height", "width").iter_rows()
+            for frame, height, width in rows.table.select("frame", "height", "width").iter_rows()
         ]
         return np.stack(boxes), self.model.embed_crops(grams)
 
@@ -42,7 +41,10 @@ class CachedPictures:
         found = self.find(dataset)
         return found.table.filter(excluded="night")["frame"].to_list() if found else []
 
-
-def _rows(dataset: Dataset, frames: Sequence[str]) -> pl.DataFrame:
-    wanted = pl.DataFrame({"frame": frames}, schema={"frame": pl.String})
-    return wanted.join(dataset.table, on="frame", maintain_order="left")
+    def _rows(self, dataset: str, frames: Sequence[str]) -> Dataset | None:
+        if not frames or (found := self.find(dataset)) is None:
+            return None
+        wanted = pl.DataFrame({"frame": frames}, schema={"frame": pl.String})
+        rows = wanted.join(found.table, on="frame", maintain_order="left")
+        # A frozen reference may share its name with a dataset that holds other frames.
+        return found.with_frames(rows) if len(rows) == len(frames) else None

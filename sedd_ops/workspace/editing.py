@@ -48,7 +48,7 @@ def add_dataset(home: Home, name: str, location: str, **options: Any) -> int:
         settings = parse_settings(tomlkit.dumps(document))
         known = settings.datasets.get(name)
         elsewhere = known and home.resolve(known.location) != home.resolve(values["location"])
-        if elsewhere or name in Inbox(home, settings).datasets():
+        if elsewhere or name in Inbox(home, settings).batches():
             raise SeddError(
                 f"{name} already names another dataset: choose a new name, or `sedd remove` it."
             )

@@ -53,15 +53,10 @@ class Inbox:
             if not batch.removed_stamp and batch.name not in self._settings.datasets
         }
 
-    def datasets(self) -> dict[str, DatasetSettings]:
+    def settings_of(self, batch: Batch) -> DatasetSettings:
         inbox = self._settings.inbox
-        return {
-            name: DatasetSettings(
-                **{**inbox.batches, "role": inbox.role},
-                location=f"{inbox.location.rstrip('/')}/{batch.entry}",
-            )
-            for name, batch in self.batches().items()
-        }
+        own = {"role": inbox.role, "location": f"{inbox.location.rstrip('/')}/{batch.entry}"}
+        return DatasetSettings.model_validate(inbox.batches | own)
 
     def admit(self, *, seconds: float = float("inf")) -> dict[str, Sighting]:
         """Register the batches that are complete, and return how each entry looks now, by name.

@@ -28,7 +28,7 @@ READ_ATTEMPTS = 3
 def list_dataset(session: Session, name: str) -> DatasetRecord:
     """Look at the source's files. No other stage notices that they changed."""
     folder, source = session.folder(name), session.source(name)
-    if batch := session.inbox.batches().get(name):
+    if batch := session.batches.get(name):
         sighting = session.inbox.look(batch.entry)
         if sighting and not sighting.is_complete:
             folder.update(error="Its files are still changing: it is scored once they settle.")

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 
 import pyarrow.parquet as pq
@@ -192,8 +193,11 @@ def current_provenance(session: Session) -> Provenance:
 
 
 def _pictures(session: Session) -> CachedPictures:
+    seen = set(_seen(session))
+
+    @cache
     def find(name: str) -> Dataset | None:
-        is_at_hand = name in _seen(session) and not session.folder(name).record.error
+        is_at_hand = name in seen and not session.folder(name).record.error
         return load_dataset(session, name) if is_at_hand else None
 
     return CachedPictures(session.store, session.model, find)

@@ -12,6 +12,7 @@ from sedd_ops.errors import SeddError
 from sedd_ops.files import require_outside, write_atomically
 from sedd_ops.frozen import Frozen
 from sedd_ops.gap.reference import Reference
+from sedd_ops.hashing import fingerprint
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.inbox import Inbox
 from sedd_ops.workspace.output import Output
@@ -31,10 +32,16 @@ class Session:
         self.home = home
         self.settings = home.settings()
         self.inbox = Inbox(home, self.settings)
-        self.datasets: dict[str, DatasetSettings] = self.settings.datasets | self.inbox.datasets()
+        self.batches = self.inbox.batches()
+        self.datasets: dict[str, DatasetSettings] = self.settings.datasets | {
+            name: self.inbox.settings_of(batch) for name, batch in self.batches.items()
+        }
         self.registry = Registry(home, self.settings.storage)
         self.output = Output(home, self.settings.storage.output)
-        self.model_record = read_record(home.state / "model.json", ModelRecord)
+        # A version number means something in one registry only.
+        registry = fingerprint(self.settings.storage.mlflow, self.settings.storage.mlflow_model)
+        self._model_path = home.state / f"model-{registry}.json"
+        self.model_record = read_record(self._model_path, ModelRecord)
         self.references: dict[str, Reference] = {}
         self._folders: dict[str, DatasetFolder] = {}
         self._model: StyleModel | None = None
@@ -105,7 +112,7 @@ class Session:
     def make_current(self, record: ModelRecord) -> None:
         if record != self.model_record:
             self.registry.mark_current(record)
-            write_record(self.home.state / "model.json", record)
+            write_record(self._model_path, record)
             self.model_record, self._model = record, None
 
     @property

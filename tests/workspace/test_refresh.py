@@ -87,7 +87,7 @@ def test_the_life_of_a_trained_model(workspace, tmp_path):
     outage = workspace.refresh()
     assert (outage.model_version, outage["renders"].status) == ("2", "failed")
     (tmp_path / "unmounted").rename(renders)
-    (workspace.home.state / "model.json").unlink()
+    next(workspace.home.state.glob("model-*.json")).unlink()
     assert_same_scores(again := workspace.refresh(), scores(trained))
     assert (again.model_version, again.decoded_frames) == ("2", 0)
 
