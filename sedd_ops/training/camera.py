@@ -6,7 +6,7 @@ Each takes and returns uint8 RGB pixels (height, width, 3).
 import cv2
 import numpy as np
 
-_RESIZERS = (cv2.INTER_AREA, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4)
+_RESIZERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4)
 
 
 def as_pixels(values: np.ndarray) -> np.ndarray:
@@ -36,15 +36,15 @@ def h264(pixels: np.ndarray, crf: int) -> np.ndarray:
 
 
 def recode(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if rng.random() < 0.6:
-        return jpeg(pixels, int(rng.integers(60, 96)))
-    return h264(pixels, int(rng.integers(17, 29)))
+    if rng.random() < 0.5:
+        return jpeg(pixels, int(rng.integers(60, 93)))
+    return h264(pixels, int(rng.integers(18, 29)))
 
 
 def resize(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
     method = _RESIZERS[rng.integers(len(_RESIZERS))]
-    if scale < 1 and method != cv2.INTER_AREA:  # OpenCV's other methods would alias
-        pixels = cv2.GaussianBlur(pixels, (0, 0), 0.45 * np.sqrt(1 / scale**2 - 1) + 0.01)
+    if scale < 1 and rng.random() < 0.6:  # some libraries filter before they shrink, some do not
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 0.45) / scale)
     return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=method)
 
 

@@ -10,7 +10,7 @@ from sedd_ops.style.views import Views
 from sedd_ops.training import camera
 from sedd_ops.training.damage import damage
 
-COPIES_VERSION = 1  # part of the cache key: raise it when any copy's pixels change
+COPIES_VERSION = 3  # part of the cache key: raise it when any copy's pixels change
 
 
 class Copy(IntEnum):
@@ -18,30 +18,36 @@ class Copy(IntEnum):
 
     BASE = 0
     RECODED = 1
-    REGRADED = 2
-    DAMAGED = 3
-    WORSE = 4
+    RESIZED = 2
+    REGRADED = 3
+    DAMAGED = 4
+    WORSE = 5
+
+
+INTACT = slice(Copy.BASE, Copy.DAMAGED)
+STORED_OTHERWISE = slice(Copy.RECODED, Copy.REGRADED)
+BROKEN = slice(Copy.DAMAGED, None)
 
 
 @dataclass(frozen=True)
 class TrainingCopies:
-    """Rounds of copies. Each looks at new places, and every other one through another camera."""
+    """Two rounds of copies, each at new places in the frame, the second through another camera."""
 
-    rounds: int
+    draw: int = 0  # another number gives other places, cameras and faults
 
     @property
     def id(self) -> str:
-        return fingerprint("training copies", COPIES_VERSION, self.rounds)
+        return fingerprint("training copies", COPIES_VERSION, self.draw)
 
     @property
     def count(self) -> int:
-        return self.rounds * len(Copy)
+        return 2 * len(Copy)
 
     def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
         """uint8 (count, crops, size, size, 3)."""
         rounds = [
-            _round(pixels, views, seed_from(seed, number), new_camera=number % 2 == 1)
-            for number in range(self.rounds)
+            _round(pixels, views, seed_from(seed, self.draw, new_camera), new_camera=new_camera)
+            for new_camera in (False, True)
         ]
         return np.concatenate(rounds)
 
@@ -61,7 +67,9 @@ def _round(pixels: np.ndarray, views: Views, seed: int, *, new_camera: bool) -> 
         return np.stack([views.cut(patch, seed)[zone] for zone, patch in enumerate(patches)])
 
     base = crops(strip)
-    recoded = crops(_stored_otherwise(strip, rng))
+    recoded = crops(camera.recode(strip, rng))
+    smaller = camera.resize(strip, rng.uniform(0.58, 0.8), rng)
+    resized = crops(camera.recode(smaller, rng) if rng.random() < 0.2 else smaller)
     regraded = camera.grade(np.vstack(list(base)), rng).reshape(base.shape)
     faults = rng.integers(2**63, size=len(base)).tolist()  # one a crop, for variety at no cost
     mild = rng.uniform(0, 0.5, len(base))
@@ -69,7 +77,7 @@ def _round(pixels: np.ndarray, views: Views, seed: int, *, new_camera: bool) -> 
         [damage(*arguments) for arguments in zip(base, strengths.tolist(), faults, strict=True)]
         for strengths in (mild, mild + rng.uniform(0.15, 0.5, len(base)))
     ]
-    return np.stack([base, recoded, regraded, *damaged])
+    return np.stack([base, recoded, resized, regraded, *damaged])
 
 
 def _through_another_camera(strip: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
@@ -79,11 +87,4 @@ def _through_another_camera(strip: np.ndarray, zoom: float, rng: np.random.Gener
     return camera.recode(strip, rng) if rng.random() < 0.4 else strip
 
 
-def _stored_otherwise(strip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    choice = rng.random()
-    if choice < 0.5:
-        strip = camera.resize(strip, rng.uniform(0.58, 0.8), rng)
-    return camera.recode(strip, rng) if choice > 0.4 else strip
-
-
-TRAINING_COPIES = TrainingCopies(rounds=2)
+TRAINING_COPIES = TrainingCopies()

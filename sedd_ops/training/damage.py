@@ -13,6 +13,7 @@ from numpy.random import Generator
 from sedd_ops.training.camera import as_pixels, jpeg
 
 Operator = Callable[[np.ndarray, float, Generator], np.ndarray]
+_CHROMA = np.eye(3) - 1 / 3  # removes a colour's grey part
 
 
 def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
@@ -61,7 +62,8 @@ def _resample(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """Down and up again, with a random filter each way."""
     methods = [cv2.INTER_NEAREST, cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_AREA]
     down, up = rng.choice(methods, 2).tolist()
-    fx, fy = 1 / (1.15 + 7 * strength**2 * np.minimum(rng.uniform(0.2, 3, 2), 1))
+    factors = 1.15 + 7 * strength**2 * np.minimum(rng.uniform(0.2, 3, 2), 1)
+    fx, fy = 1 / (np.ceil(factors) if rng.random() < 0.4 else factors)
     small = cv2.resize(image, None, fx=fx, fy=fy, interpolation=down)
     return cv2.resize(small, image.shape[1::-1], interpolation=up)
 
@@ -75,10 +77,12 @@ def _quantise(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
 
 def _bend(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """A tone curve through random knots, for all channels or for each."""
-    knots = rng.uniform(0, 255, (rng.integers(2, 6), rng.choice([1, 1, 3])))
-    curve = cv2.resize(np.broadcast_to(knots, (len(knots), 3)).copy(), (3, 256))
+    knots = rng.uniform(0, 255, (rng.choice([2, 2, 3, 4, 6]), rng.choice([1, 1, 3])))
+    knots = (knots - knots.min()) * rng.uniform(150, 255) / np.ptp(knots) * np.ones(3)
+    levels = np.linspace(0, len(knots) - 1, 256)
+    curve = np.stack([np.interp(levels, range(len(knots)), channel) for channel in knots.T], axis=1)
     bent = cv2.LUT(as_pixels(image), curve[None].astype(np.float32))
-    return image + min(0.25 + strength, 1) * (bent - image)
+    return image + min(0.3 + 1.2 * strength, 1) * (bent - image)
 
 
 def _clip(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
@@ -88,10 +92,10 @@ def _clip(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
 
 
 def _recolour(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
-    """A random colour matrix, which half of the time leaves greys alone."""
-    matrix = rng.normal(0, 1, (3, 3)) - np.eye(3) * rng.uniform(-1, 2)
-    matrix -= matrix.mean(axis=1, keepdims=True) * rng.choice([1, 0.6])
-    return cv2.transform(image, np.eye(3) + (0.3 + strength) * matrix)
+    """A random colour matrix that turns hues and, most of the time, leaves greys alone."""
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0] * rng.choice([-1, 1], 3) * rng.uniform(0.8, 2)
+    change = (_CHROMA @ turn - np.eye(3)) @ _CHROMA + rng.choice([0, 0, 0.3]) * np.diag(_tint(rng))
+    return cv2.transform(image, np.eye(3) + (0.45 + 0.8 * strength) * change)
 
 
 def _pattern(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
@@ -134,6 +138,20 @@ def _repaint(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     return image + min(0.2 + 1.5 * strength, 1) * (painted - image)
 
 
+def _collage(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Hard-edged polygons, textured with stretched and tinted parts of the picture."""
+    size, collage = np.array(image.shape[1::-1]), image.copy()
+    for _ in range(1 + int(8 * strength)):
+        stretch = np.hstack([rng.normal(0, 0.7, (2, 2)), size[:, None] * rng.random((2, 1))])
+        flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REFLECT
+        texture = cv2.warpAffine(image, stretch, size.tolist(), flags=flags, borderMode=border)
+        corners = (size * rng.uniform(-0.3, 1.3, (3, 2))).astype(np.int32)
+        cover = cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), corners, 1)
+        tint = np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.1, 3))
+        collage = np.where(cover[..., None], texture * tint, collage)
+    return collage
+
+
 def _fill(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """Holes, up to the whole picture, filled with one colour or a gentle gradient."""
     field = _field(image, rng.uniform(15, 120), 1, rng)
@@ -155,8 +173,8 @@ def _tint(rng: Generator) -> np.ndarray:
     return np.ones(3) if rng.random() < 0.6 else rng.uniform(-1, 1.5, 3)
 
 
-# Lost detail is what most easily passes for a camera's softness, so it is drawn more often.
+# Lost detail and wrong colours most easily pass for another camera, so they are drawn more often.
 OPERATORS: tuple[Operator, ...] = (
-    *(_soften, _flatten, _resample, _quantise) * 2,
-    *(_ring, _bend, _clip, _recolour, _pattern, _noise, _displace, _repaint, _fill),
+    *(_soften, _flatten, _resample, _quantise, _bend, _recolour) * 2,
+    *(_ring, _clip, _pattern, _noise, _displace, _repaint, _collage, _fill),
 )

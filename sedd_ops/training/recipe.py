@@ -1,10 +1,10 @@
 """How a model is trained: the [training] table of sedd.toml."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-RECIPE_VERSION = 1  # raise it when the same settings and frames would give another model
+RECIPE_VERSION = 2  # raise it when the same settings and frames would give another model
 
 
 class Recipe(BaseModel):
@@ -19,3 +19,14 @@ class Recipe(BaseModel):
     temperature: float | None = Field(None, gt=0, description="Of the contrastive loss.")
     contrastive_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
     center_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
+
+    @model_validator(mode="after")
+    def _needs_a_loss(self) -> "Recipe":
+        if self.contrastive_weight == self.center_weight == 0:
+            raise ValueError("contrastive_weight and center_weight are both 0: keep one loss on")
+        return self
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """The values that replace the recipe's own."""
+        return self.model_dump(exclude={"recipe", "seed", "start"}, exclude_none=True)

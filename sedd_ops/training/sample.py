@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.hashing import seed_from
 
-AUGMENTED_FRAMES = 100
+AUGMENTED_FRAMES = 80
 
 
 def stable_sample(frames: pl.DataFrame, limit: int) -> pl.DataFrame:
@@ -17,6 +18,10 @@ def stable_sample(frames: pl.DataFrame, limit: int) -> pl.DataFrame:
         return frames
     ranks = np.array([seed_from("sample", name) for name in frames["frame"]], np.uint64)
     return frames[np.sort(ranks.argsort()[:limit])]
+
+
+def capped(dataset: Dataset, limit: int) -> Dataset:
+    return dataset.with_frames(stable_sample(dataset.frames, limit))
 
 
 def augmented_sample(frames: pl.DataFrame) -> pl.DataFrame:

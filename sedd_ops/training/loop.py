@@ -1,0 +1,69 @@
+"""The training loop that both recipes share."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+from sedd_ops.errors import SeddError
+from sedd_ops.progress import progress_bar
+from sedd_ops.style.featurizer import Featurizer
+
+
+@dataclass(frozen=True)
+class Trained:
+    featurizer: Featurizer
+    head: torch.nn.Module
+    settings: dict[str, object]
+    embeddings: torch.Tensor  # of the last update's frames
+    labels: torch.Tensor  # their classes, of which 0 is real
+
+
+class Trainer(Protocol):
+    """A recipe's side of the loop."""
+
+    updates: int
+    optimizer: torch.optim.Optimizer
+    schedule: torch.optim.lr_scheduler.LRScheduler
+
+    def backpropagate(self) -> dict[str, torch.Tensor]:
+        """Leave the gradients of the next update in the parameters, and return its losses."""
+        ...
+
+    def result(self) -> Trained: ...
+
+
+def run_updates(trainer: Trainer) -> dict[str, list[float]]:
+    """Train, and return each loss's curve."""
+    curves = defaultdict(list)
+    with progress_bar("training", trainer.updates) as advance:
+        for update in range(trainer.updates):
+            trainer.optimizer.zero_grad()
+            losses = trainer.backpropagate()
+            losses["loss"] = torch.stack(list(losses.values())).sum()
+            if not losses["loss"].isfinite():
+                raise SeddError(
+                    f"Training diverged at update {update + 1}: raise the temperature or lower "
+                    "the weights in [training]."
+                )
+            for name, loss in losses.items():
+                curves[name].append(loss.item())
+            trainer.optimizer.step()
+            trainer.schedule.step()
+            advance(1)
+    return dict(curves)
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seed torch and keep cuDNN deterministic, without disturbing the caller's generator."""
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        torch.enable_grad(),
+    ):
+        torch.default_generator.manual_seed(seed)
+        yield
