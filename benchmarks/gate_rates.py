@@ -159,15 +159,23 @@ def real_rates(frames: Footage, name: str) -> Iterator[list[str]]:
 
 
 def sound_frames_called_broken(frames: Footage) -> Iterator[list[str]]:
-    weathers = frames.load("synthetic/vkitti2")[0]
-    fog = weathers.frames["frame"].str.starts_with("fog").to_numpy()
-    for name, most in (("clear", ~fog), ("fog", fog)):
-        mixes = [
-            weathers.take(np.append(np.flatnonzero(most), few))
-            for few in np.array_split(np.flatnonzero(~most), 8)
-        ]
-        found = sum(int(find_outlying(mix, frames.reference, None).sum()) for mix in mixes)
-        yield [f"{name}, with a tenth of the other weather", f"{found} of {sum(map(len, mixes))}"]
+    """Batches in which one frame in ten is of another kind, but none is broken."""
+    weathers, rides, towns = (
+        frames.load(name)[0] for name in ("synthetic/vkitti2", "real/bdd100k", "synthetic/carla")
+    )
+    is_fog = weathers.frames["frame"].str.starts_with("fog").to_numpy()
+    clear, fog = weathers.embeddings[~is_fog], weathers.embeddings[is_fog]
+    mixes = {
+        "Virtual KITTI 2, fog among clear": (clear, fog),
+        "Virtual KITTI 2, clear among fog": (fog, clear),
+        "fog among CARLA": (towns.embeddings, fog),
+        "CARLA among BDD100K": (rides.embeddings, towns.embeddings),
+    }
+    for name, (most, few) in mixes.items():
+        parts = np.array_split(few, math.ceil(9 * len(few) / len(most)))
+        batches = [embedded("mix", np.concatenate([part, most])) for part in parts]
+        found = sum(int(find_outlying(batch, frames.reference, None).sum()) for batch in batches)
+        yield [name, str(len(few)), str(found)]
 
 
 def main() -> None:
@@ -179,7 +187,7 @@ def main() -> None:
     for name in ("synthetic/carla", "real/bdd100k"):
         heads = ["Planted", "Rule", "True change", *sizes]
         show(f"Gate on {name}, % fail / % pass", heads, real_rates(frames, name))
-    show("Virtual KITTI 2", ["Batch", "Called broken"], sound_frames_called_broken(frames))
+    show("Mixed batches", ["Batch", "Odd frames", "Outlying"], sound_frames_called_broken(frames))
     show("Coverage on real frames", ["Batch", "True SEDD1", *drives], real_coverage(frames))
     show("Simulated gate, % fail / % pass", ["Scenes", "True change", *drives], simulated_rates())
     heads = ["Drives", "SEDD1", "SEDD2", "Paired change", "Unpaired change"]

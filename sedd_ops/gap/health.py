@@ -14,8 +14,8 @@ from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 BULK_FRAMES = 2000
 # A stray frame lies this many times as far from the bulk as the median frame does.
 BULK_RADII = 4.0
-# These are in kernel bandwidths, the model's own unit. Weather moves a frame by about one.
-FAR_FROM_BULK, FAR_FROM_PARTNER, FAR_FROM_KNOWN = 1.6, 1.0, 0.5
+# These are in kernel bandwidths, the model's own unit, in which a renderer's gap is about one.
+FAR_FROM_REAL, BEYOND_BULK, FAR_FROM_PARTNER, FAR_FROM_KNOWN = 1.2, 0.5, 0.4, 0.3
 
 
 @dataclass(frozen=True)
@@ -67,21 +67,24 @@ def find_outlying(
         return np.zeros(len(batch), bool)
     unit, sample = reference.bandwidth, batch.sample(BULK_FRAMES)
     from_bulk = distances_to(batch.embeddings, np.median(sample.embeddings, axis=0))
-    outlying = _strays(from_bulk, FAR_FROM_BULK * unit)
+    # Other weather lies apart from the bulk too, but about as far from real as the bulk does.
+    from_real = distances_to(batch.embeddings, reference.centre) / unit
+    beyond = from_real > max(FAR_FROM_REAL, float(np.median(from_real)) + BEYOND_BULK)
+    outlying = _strays(from_bulk) & beyond
     known = [reference.sample.embeddings]
     if baseline:
         rows, partners = pair_rows(batch, baseline)
         if len(rows) >= FEWEST_FRAMES:
             moved = _own_moves(batch, rows, baseline, partners)
-            outlying[rows] |= _strays(moved, FAR_FROM_PARTNER * unit)
+            outlying[rows] |= _strays(moved) & (moved > FAR_FROM_PARTNER * unit)
         known.append(baseline.sample(BULK_FRAMES).embeddings)
     for frames in known:
         outlying[outlying] = nearest(batch.embeddings[outlying], frames)[1] > FAR_FROM_KNOWN * unit
     return outlying
 
 
-def _strays(distances: np.ndarray, least: float) -> np.ndarray:
-    return distances > max(BULK_RADII * float(np.median(distances)), least)
+def _strays(distances: np.ndarray) -> np.ndarray:
+    return distances > BULK_RADII * np.median(distances)
 
 
 def _own_moves(

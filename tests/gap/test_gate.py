@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from sedd_ops.errors import SeddError
 from sedd_ops.gap.gate import judge
+from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.score import measure_gap
 from tests.gap.simulation import footage, offset, real, rebuilt, simulated
@@ -210,11 +211,19 @@ def test_a_mix_of_weathers_is_not_broken(foggy):
     assert judge(mixed, REFERENCE, GENEROUS).outcome == "pass"
 
 
+def test_a_few_rendered_frames_among_real_ones_are_not_broken():
+    mixed = build(offset(-5) + np.outer(np.arange(40) < 4, offset(3.5)))
+    assert judge(mixed, REFERENCE, GENEROUS).outcome == "pass"
+
+
 def test_stray_frames_are_sound_if_real_footage_or_the_baseline_has_their_like():
     stray = build(np.outer(np.arange(40) < 4, offset(12, 20)))
     assert judge(stray, REFERENCE, AGAINST, stray).outcome == "pass"
-    partly_real = build(np.outer(np.arange(40) < 4, offset(-15)) + offset(10))
-    assert judge(partly_real, REFERENCE, GENEROUS).outcome == "pass"
+    footage_with_strays = rebuilt(OLD, "real", stray.embeddings - offset(5))
+    assert judge(stray, REFERENCE, GENEROUS).outcome == "fail"
+    assert (
+        judge(footage_with_strays, Reference([footage_with_strays], 3.5), GENEROUS).exit_code == 0
+    )
 
 
 def test_pairs_reveal_a_smaller_fault_in_a_few_frames():
