@@ -35,9 +35,5 @@ class Bench:
         return self.max_frames or max(budget // max(datasets, 1), FEWEST_FRAMES)
 
 
-def origin_of(subject: Subject) -> str | None:
-    return subject.origin or {"reference": "real", "training": "synthetic"}.get(subject.role)
-
-
 def cap_sentence(cap: int) -> str:
     return f"It used at most {cap:,} frames a dataset; --max-frames changes that."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sedd_ops.errors import SeddError
-from sedd_ops.experiments.bench import Bench, cap_sentence, origin_of
+from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.retraining import TRAINING_BUDGET, Retraining
 from sedd_ops.gap.distances import distances_to
 from sedd_ops.gap.reference import Reference
@@ -36,7 +36,7 @@ class LossTrials:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         real = bench.having("reference")
-        renders = [subject for subject in bench.subjects if origin_of(subject) == "synthetic"]
+        renders = [subject for subject in bench.subjects if subject.known_origin == "synthetic"]
         renders = bench.having("training") or renders
         cap = bench.cap(TRAINING_BUDGET[bench.recipe.recipe], len(real) + len(renders))
         held_real = [capped(s.held_out, cap) for s in real if len(s.held_out.frames)]

@@ -78,7 +78,7 @@ def _fold_tables(
         names = {subject.name for subject in fold.unseen}
         unseen = [part for part in scored if part.name in names]
         keeps_the_reference = len(fold.left_out) == 1
-        if keeps_the_reference and len({part.labels["origin"] for part in unseen}) == 2:
+        if keeps_the_reference and len({part.subject.known_origin for part in unseen}) == 2:
             say(f"Training without {fold.left_out[0]}")
             budget = TRAINING_BUDGET[bench.recipe.recipe]
             cap = bench.cap(budget, len(fold.reference) + len(fold.renders))

@@ -8,7 +8,7 @@ import polars as pl
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.embedding import embedded_set
 from sedd_ops.errors import SeddError
-from sedd_ops.experiments.bench import Bench, origin_of
+from sedd_ops.experiments.bench import Bench
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 from sedd_ops.gap.wording import counted
@@ -40,7 +40,7 @@ class Part:
         """The first columns of its row."""
         return {
             "dataset": self.name,
-            "origin": origin_of(self.subject),
+            "origin": self.subject.known_origin,
             "split": self.split,
             "frames": len(self.dataset.frames),
         }

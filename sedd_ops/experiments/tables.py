@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from sedd_ops.errors import SeddError
-from sedd_ops.experiments.bench import Bench, cap_sentence, origin_of
+from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.figures import bars_png
 from sedd_ops.experiments.ordering import describe_order, order_under
 from sedd_ops.experiments.parts import Parts, embed
@@ -45,7 +45,7 @@ def run(bench: Bench) -> Study:
 
 def _siblings(bench: Bench) -> list[Subject]:
     """Synthetic candidates that share a family, as a render and its sim-to-real versions do."""
-    renders = [s for s in bench.having("candidate") if origin_of(s) == "synthetic" and s.family]
+    renders = [s for s in bench.having("candidate") if s.known_origin == "synthetic" and s.family]
     sizes = Counter(subject.family for subject in renders)
     return [subject for subject in renders if sizes[subject.family] > 1]
 
