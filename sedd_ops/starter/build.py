@@ -32,7 +32,9 @@ def build_starter(frames_folder: Path, out: Path) -> None:
     sources = pl.read_csv(STARTER_SOURCES)
     _check_files(frames_folder, sources)
     store = FeatureStore(user_cache(), default_featurizer(load_trunk_weights()))
-    folder = store.load("frames", Source(location=str(frames_folder), layout="all", night="keep"))
+    files = tuple(sources["file"])
+    source = Source(location=str(frames_folder), layout="all", night="keep", include=files)
+    folder = store.load("frames", source)
     listed = folder.frames.join(sources, left_on="frame", right_on="file").sort("frame")
     tables = listed.partition_by("dataset")
     copies = [_copies(folder.with_frames(table), store) for table in tables]

@@ -65,10 +65,14 @@ def validate(
     evidence = {CURRENT: _examine_model(model, subjects, store)} if model else {}
     if folds := plan_folds(subjects):
         # The starter may have seen a family that a fold leaves out.
-        recipes = [recipe.model_copy(update={"start": "scratch"})]
+        recipe = recipe.model_copy(update={"start": "scratch"})
+        evidence[recipe.recipe] = _cross_validate(folds, recipe, store)
         if with_paper and recipe.recipe != "paper":
-            recipes.append(Recipe(recipe="paper", seed=recipe.seed))
-        evidence |= {one.recipe: _cross_validate(folds, one, store) for one in recipes}
+            # One fold a synthetic family is what this slow recipe can do in minutes.
+            few = [fold for fold in folds if fold.reference == folds[0].reference]
+            paper = Recipe(recipe="paper", seed=recipe.seed, start="scratch")
+            evidence["paper"] = _cross_validate(few, paper, store)
+            notes.append(f"The paper's recipe runs {len(few)} of the folds, on fewer frames.")
         notes.append(f"Each of the {len(folds)} folds trains from scratch, without the starter.")
     else:
         notes.append(

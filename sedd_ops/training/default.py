@@ -33,7 +33,7 @@ class DefaultSettings:
 
 
 FROM_SCRATCH = DefaultSettings()
-FROM_STARTER = DefaultSettings(updates=100, learning_rate=5e-4, weight_decay=0, anchor_weight=3)
+FROM_STARTER = DefaultSettings(updates=100, learning_rate=5e-4, weight_decay=0, anchor_weight=2)
 
 
 class DefaultTrainer:
@@ -54,9 +54,8 @@ class DefaultTrainer:
         self.updates = settings.updates
         self.labels = classes.repeat_interleave(sizes)
         # Half of a batch is real, and the datasets of each half weigh the same.
-        self.chances = torch.stack([self.labels == 0, self.labels > 0]) / sizes.repeat_interleave(
-            sizes
-        )
+        sides = torch.stack([self.labels == 0, self.labels > 0])
+        self.chances = sides / sizes.repeat_interleave(sizes)
 
         geometry = fit_geometry(examples, classes > 0)
         self.whitening = geometry.whitening
@@ -71,10 +70,8 @@ class DefaultTrainer:
             parts = [part for one in examples for part in one.split(64)]
             self.whitened = torch.cat([(p - self.head.centre) @ self.whitening for p in parts])
             self.features = torch.cat([self.head.features(p - self.head.centre) for p in parts])
-        moves = [
-            (part[:, BROKEN] - part[:, Copy.BASE, None]).float().norm(dim=-1) for part in parts
-        ]
-        self.margins = settings.margin * torch.cat(moves)
+        moves = ((part[:, BROKEN] - part[:, Copy.BASE, None]).float() for part in parts)
+        self.margins = settings.margin * torch.cat([move.norm(dim=-1) for move in moves])
 
         layers = nn.ModuleList([self.change, self.head.hidden, self.head.output]).requires_grad_()
         self.anchors = [(weight, weight.detach().clone()) for weight in layers.parameters()]
@@ -88,9 +85,8 @@ class DefaultTrainer:
 
     def backpropagate(self) -> dict[str, torch.Tensor]:
         settings = self.settings
-        rounds = torch.multinomial(
-            self.chances, settings.batch_rounds // 2, replacement=True
-        ).flatten()
+        half = settings.batch_rounds // 2
+        rounds = torch.multinomial(self.chances, half, replacement=True).flatten()
         labels = self.labels[rounds]
         reading = self.head.read(self.features[rounds] + self.change(self.whitened[rounds]))
         unreality = reading.unreality
@@ -98,13 +94,13 @@ class DefaultTrainer:
         contrastive = losses.contrastive_loss(
             frames.flatten(0, 1), labels.repeat_interleave(frames.shape[1]), settings.temperature
         )
+        ranking = losses.ranking_loss(unreality, self.margins[rounds])
         terms = {
             "contrastive": settings.contrastive_weight * contrastive,
             "center": settings.center_weight * losses.center_loss(reading, labels),
             "origin": losses.origin_loss(reading, labels),
             "invariance": losses.invariance_loss(unreality, labels),
-            "ranking": settings.ranking_weight
-            * losses.ranking_loss(unreality, self.margins[rounds]),
+            "ranking": settings.ranking_weight * ranking,
         }
         if settings.anchor_weight:
             drift = torch.stack([(now - start).square().sum() for now, start in self.anchors])
@@ -120,9 +116,8 @@ class DefaultTrainer:
 
     def _rate(self, update: int) -> float:
         """A short warm-up, then half a cosine."""
-        return min(
-            10 * (update + 1) / self.updates, (1 + math.cos(math.pi * update / self.updates)) / 2
-        )
+        done = update / self.updates
+        return min(10 * (done + 1 / self.updates), (1 + math.cos(math.pi * done)) / 2)
 
 
 def _new_head(geometry: Geometry) -> DefaultHead:
@@ -136,10 +131,8 @@ def _new_head(geometry: Geometry) -> DefaultHead:
 
 
 def _settings(recipe: Recipe, *, rounds: int) -> DefaultSettings:
-    settings, overrides = (
-        FROM_STARTER if recipe.start == "starter" else FROM_SCRATCH,
-        recipe.overrides,
-    )
+    settings = FROM_STARTER if recipe.start == "starter" else FROM_SCRATCH
+    overrides = recipe.overrides
     if epochs := overrides.pop("epochs", None):
         overrides["updates"] = math.ceil(epochs * rounds / settings.batch_rounds)
     return replace(settings, **overrides)

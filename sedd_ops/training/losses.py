@@ -49,7 +49,7 @@ def invariance_loss(unreality: torch.Tensor, labels: torch.Tensor) -> torch.Tens
     shifts = unreality[:, Copy.RECODED : Copy.DAMAGED] - unreality[:, Copy.BASE, None]
     squares = shifts.square().mean(dim=2) + _FRAME_WEIGHT * shifts.mean(dim=2).square()
     # What remains after the squares is a slight, steady drop for stored renders.
-    drop = -(shifts[:, :2] * (labels > 0)[:, None, None]).mean()
+    drop = -(shifts[:, : Copy.RESIZED] * (labels > 0)[:, None, None]).mean()
     return (squares * torch.tensor([_CODEC_WEIGHT, 1.0, 1.0])).mean() + drop
 
 
