@@ -11,6 +11,7 @@ from sedd_ops.training import camera
 from sedd_ops.training.damage import damage
 
 COPIES_VERSION = 3  # part of the cache key: raise it when any copy's pixels change
+_SMALLEST_SIDE = 16  # something is left of it after two resizes
 
 
 class Copy(IntEnum):
@@ -57,7 +58,8 @@ def _round(pixels: np.ndarray, views: Views, seed: int, *, new_camera: bool) -> 
     # Only the surroundings of each crop are altered, stacked into one strip: a whole frame would
     # cost more than the trunk does.
     zoom = np.exp(rng.uniform(-0.6, 0.6)) if new_camera and rng.random() < 0.7 else 1.0
-    surroundings = replace(views, size=min(round(1.75 * views.size / zoom), *pixels.shape[:2]))
+    side = min(round(1.75 * views.size / zoom), *pixels.shape[:2])
+    surroundings = replace(views, size=max(side, _SMALLEST_SIDE))
     strip = np.vstack(list(surroundings.cut(pixels, seed)))
     if new_camera:
         strip = _through_another_camera(strip, zoom, rng)
