@@ -10,7 +10,6 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
-from torchvision.models.inception import BasicConv2d, Inception3
 
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.decoding import UnreadableFrame, decode
@@ -35,7 +34,7 @@ class Inception:
         self._threads = compute.thread_count
         self._device = choose_device(compute.device)
         self._batch_frames = 16 if self._device.type == "cuda" else 2
-        self._network = _network().to(self._device, memory_format=torch.channels_last)
+        self._network = _network(self._device)
 
     def features(self, dataset: Dataset) -> Iterator[tuple[str, np.ndarray]]:
         """Each frame's name and its float32 (2048,) features."""
@@ -56,7 +55,10 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
-def _network() -> Inception3:
+def _network(device: torch.device) -> nn.Module:
+    # Every `sedd compare` imports this module, and torchvision takes seconds to load.
+    from torchvision.models.inception import BasicConv2d, Inception3
+
     file = hub_file(HUB_REPOSITORY, "check the network, or copy them into the Hugging Face cache")
     with torch.device("meta"):
         network = Inception3(aux_logits=False, init_weights=False)
@@ -64,7 +66,7 @@ def _network() -> Inception3:
     network.fc = nn.Identity()
     for block in [m for m in network.eval().modules() if isinstance(m, BasicConv2d)]:
         block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), nn.Identity()
-    return network
+    return network.to(device, memory_format=torch.channels_last)
 
 
 def _resized(payload: Payload) -> np.ndarray:

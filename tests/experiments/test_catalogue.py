@@ -12,10 +12,14 @@ from sedd_ops.errors import SeddError
 from sedd_ops.experiments.catalogue import STUDIES, Study
 
 
-def test_the_catalogue_imports_nothing_slow():
-    script = "import sys, sedd_ops.experiments.catalogue; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("module", "slow"),
+    [("catalogue", {"torch", "polars", "matplotlib"}), ("peers", {"torchvision", "matplotlib"})],
+)
+def test_what_other_commands_import_loads_nothing_slow(module, slow):
+    script = f"import sys, sedd_ops.experiments.{module}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"torch", "polars", "matplotlib"} & set(modules)
+    assert not slow & set(modules)
 
 
 @pytest.mark.parametrize("name", STUDIES)
