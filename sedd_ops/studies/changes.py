@@ -1,4 +1,4 @@
-"""The changes to whole frames that validation scores. Training draws on none of this code."""
+"""The changes to whole frames that validation scores. Training uses none of the damage."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def _stripes(pixels: np.ndarray) -> np.ndarray:
 def _mask(pixels: np.ndarray) -> np.ndarray:
     """Stands in for a segmentation mask: regions of like colour, each in one label colour."""
     regions = cv2.medianBlur(pixels, 15) // 64 @ np.array([16, 4, 1], np.uint8)
-    return np.random.default_rng(0).integers(0, 256, (64, 3), np.uint8)[regions]
+    return np.random.default_rng(0).integers(0, 256, (64, 3), np.uint8)[regions.astype(int)]
 
 
 def _depth_map(pixels: np.ndarray) -> np.ndarray:

@@ -62,7 +62,10 @@ def validate(
     which families the starter that it came from has seen.
     """
     subjects, notes = settle_subjects(subjects)
-    evidence = {CURRENT: _examine_model(model, subjects, store)} if model else {}
+    evidence = {}
+    if model:
+        evidence[CURRENT] = _examine_model(model, subjects, store)
+        notes.append("The current model's figures flatter it on footage that the starter saw.")
     if folds := plan_folds(subjects):
         # The starter may have seen a family that a fold leaves out.
         recipe = recipe.model_copy(update={"start": "scratch"})

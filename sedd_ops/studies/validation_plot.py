@@ -35,7 +35,7 @@ def _draw_gaps(axes: Axes, evidence: Evidence) -> str:
         axes.scatter([gap.sedd1 for _, gap in gaps], rows, color=colour, alpha=0.7, label=label)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(xlabel="SEDD1", xlim=(0, None))
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper left")
     return "gaps, one dot a fold"
 
 

@@ -134,7 +134,7 @@ def _repaint(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     shapes = cv2.medianBlur(as_pixels(image.mean(axis=2)), int(rng.choice([5, 11, 21])))
     palette = rng.uniform(0, 255, (rng.integers(2, 9), rng.choice([1, 3]))) * np.ones(3)
     method = int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_LINEAR]))
-    painted = cv2.resize(palette, (3, 256), interpolation=method)[shapes]
+    painted = cv2.resize(palette, (3, 256), interpolation=method)[shapes.astype(int)]
     return image + min(0.2 + 1.5 * strength, 1) * (painted - image)
 
 

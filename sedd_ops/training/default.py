@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -39,6 +40,9 @@ FROM_STARTER = DefaultSettings(updates=100, learning_rate=5e-4, weight_decay=0, 
 class DefaultTrainer:
     """The head's first layer learns as a change on whitened inputs, folded in at the end."""
 
+    optimizer: torch.optim.Optimizer
+    schedule: torch.optim.lr_scheduler.LRScheduler
+
     def __init__(
         self,
         copies: Sequence[np.ndarray],
@@ -62,7 +66,7 @@ class DefaultTrainer:
         self.change = nn.Linear(DIRECTIONS, FEATURES, bias=False)
         with torch.no_grad():
             if recipe.start == "starter":
-                self.head = starter_for(featurizer).head
+                self.head = cast(DefaultHead, starter_for(featurizer).head)
                 self.change.weight.zero_()
             else:
                 self.head = _new_head(geometry)

@@ -46,6 +46,9 @@ class PaperSettings:
 
 
 class PaperTrainer:
+    optimizer: torch.optim.Optimizer
+    schedule: torch.optim.lr_scheduler.LRScheduler
+
     def __init__(
         self, datasets: Sequence[Dataset], labels: list[int], recipe: Recipe, store: FeatureStore
     ) -> None:
@@ -73,10 +76,10 @@ class PaperTrainer:
             "momentum": settings.momentum,
             "weight_decay": settings.weight_decay,
         }
-        self.optimizer: torch.optim.Optimizer = torch.optim.SGD(
+        self.optimizer = torch.optim.SGD(
             [network, {"params": [self.centres], "lr": settings.center_rate}]
         )
-        self.schedule: torch.optim.lr_scheduler.LRScheduler = torch.optim.lr_scheduler.LambdaLR(
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
             self.optimizer, [lambda _: 1.0, lambda update: settings.center_decay**update]
         )
 

@@ -47,6 +47,6 @@ def test_with_one_renderer_the_current_model_is_still_checked(footage):
     found = validation.validate(
         subjects, recipe=Recipe(), store=store, model=starter_for(store.featurizer)
     )
-    assert "No family can be left out" in found.notes[0]
+    assert "No family can be left out" in found.notes[-1]
     assert found.metrics["current.gap_left_by_damage"] > 0.95
     assert "current.order_accuracy" not in found.metrics
