@@ -19,20 +19,25 @@ from sedd_ops.embedding import embedded_set
 from sedd_ops.gap.reference import Reference
 from sedd_ops.style.store import FeatureStore
 
-CAMERAS = ("kitti", "bdd100k", "nuimages")
+CAMERAS = ("kitti", "bdd100k")
+OTHER_CAMERAS = ("driveai", "udacity")
 FRAMES = 24
 
 
-def main(frames: Path, scratch: Path, cameras: list[str]) -> None:
+def main(frames: Path, scratch: Path) -> None:
     model, _ = choose_model(None, None)
     store = FeatureStore(scratch / "cache", model.featurizer)
     registered = named = 0
-    for camera in cameras:
+    for camera in CAMERAS:
         whole = store.load(camera, Source(location=str(frames / "real" / camera)))
         is_held_out = pl.col("drive").rank("dense") % 2 == 0
         real = whole.with_frames(whole.frames.filter(~is_held_out))
         held_out = whole.with_frames(whole.frames.filter(is_held_out).head(FRAMES))
         reference = Reference([embedded_set(real, store.embed(real, model))], model.bandwidth)
+        for other in OTHER_CAMERAS:
+            untouched = store.load(other, Source(location=str(frames / "real" / other)))
+            found = diagnose(untouched, [real], reference, model, store.compute)
+            print(f"{camera}, untouched {other}: {_outcome(found)}", flush=True)
         cases = [(kind, *error) for kind, errors in ERRORS.items() for error in errors.items()]
         for kind, label, change in [("nothing", "", Image.Image.copy), *cases]:
             folder = _planted(held_out, change, scratch / camera / f"{kind} {label}")
@@ -61,4 +66,4 @@ def _outcome(found: Diagnosis) -> str:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder), sys.argv[2:] or list(CAMERAS))
+        main(Path(sys.argv[1]), Path(folder))

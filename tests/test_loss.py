@@ -3,7 +3,8 @@ import pytest
 import torch
 from PIL import Image
 
-from sedd_ops import SeddError, SeddLoss
+from sedd_ops import SeddError, SeddLoss, Workspace
+from tests.footage import append_settings
 
 
 def batch_of(folder):
@@ -12,7 +13,11 @@ def batch_of(folder):
     return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255, [file.name for file in files]
 
 
-def test_the_loss_is_the_pipelines_score_under_each_version(workspace, footage, tmp_path):
+def test_the_loss_is_the_pipelines_score_under_each_version(footage, tmp_path):
+    workspace = Workspace(tmp_path)
+    workspace.add("real", footage / "real", role="reference", night="keep")
+    workspace.add("flat", footage / "flat")
+    append_settings(workspace, '[compute]\nprecision = "float32"')
     images, names = batch_of(footage / "flat")
     first = workspace.refresh()["flat"].gap.sedd1
     workspace.add("renders", footage / "textured", role="training")

@@ -10,7 +10,7 @@ from sedd_ops.gap.intervals import Estimate
 from sedd_ops.gap.wording import figure, percent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One fix at its best strength, measured on frames that played no part in choosing it."""
 
@@ -18,6 +18,8 @@ class Trial:
     strength: tuple[float, ...]
     advice: str
     change: Change
+    # For a simple colour fix: how far the grading is from the reference's, before and after.
+    mismatches: tuple[float, float] | None
     # Before and after, as RGB pixels: a whole frame, and one crop at full size.
     pictures: tuple[tuple[np.ndarray, np.ndarray], ...]
 
@@ -73,7 +75,7 @@ class Diagnosis:
         else:
             lead = (
                 f"No camera-side change clearly closes {self.name}'s gap of {gap}: "
-                "look to its materials, lighting and geometry."
+                "what is left lies in the scenes, the materials or the camera itself."
             )
         if not self.storage_shares:
             return [lead, "Without the reference's images, fewer changes could be tried."]

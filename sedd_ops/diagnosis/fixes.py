@@ -1,7 +1,7 @@
 """The camera-side changes that are tried. Each is neutral at strength 0."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -22,6 +22,7 @@ class Fix:
     advice: Callable[..., str]
     # Whether a changed sample is still within the reference's own level.
     is_allowed: Callable[[Sequence[Patches]], bool] = lambda _: True
+    is_grade: bool = False  # whether it is one simple change of colour
 
     def apply(self, picture: Picture, strength: Strength) -> np.ndarray:
         return as_pixels(self.change(picture, *strength))
@@ -33,7 +34,7 @@ def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
     fixes = [
         Fix(
             "exposure",
-            lambda picture, log2: picture.pixels * np.float32(2**log2),
+            _expose,
             (both_ways,),
             lambda log2: f"multiply pixel values by {2**log2:.2f} ({2.2 * log2:+.1f} stops)",
         ),
@@ -70,7 +71,7 @@ def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
         return fixes
     sharpness, noise = sharpness_of(real), noise_of(real)
     return [
-        *fixes,
+        *(replace(fix, is_grade=True) for fix in fixes),
         Fix(
             "blur",
             lambda picture, sigma: cv2.GaussianBlur(picture.pixels, (0, 0), sigma),
@@ -105,6 +106,12 @@ def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
             lambda share: f"move the Lab means and spreads {share:.0%} of the way to the reference",
         ),
     ]
+
+
+def _expose(picture: Picture, log2: float) -> np.ndarray:
+    """What was clipped stays white under less exposure, as a light source would."""
+    levels, gain = np.linspace(0, 1, 256, dtype=np.float32), 2**log2
+    return (255 * (gain * levels + max(1 - gain, 0) * levels**12))[picture.pixels]
 
 
 def _gains(warm: float, green: float) -> np.ndarray:

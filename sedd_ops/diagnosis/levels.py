@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sedd_ops.diagnosis.patches import Patches, all_crops
+from sedd_ops.diagnosis.patches import Patches, Picture, all_crops
 
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _NOISE_FILTER = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # blind to smooth shading
 
 
@@ -23,10 +24,37 @@ def to_lab(pixels: np.ndarray) -> np.ndarray:
 
 
 def colours_of(sample: Sequence[Patches]) -> Colours:
-    pixels = np.concatenate([one.preview.pixels[::4, ::4].reshape(-1, 1, 3) for one in sample])
+    pixels = np.concatenate([one.glance.pixels.reshape(-1, 1, 3) for one in sample])
     lab = to_lab(pixels)[:, 0].astype(np.float64)
     grey = float(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).mean())
     return Colours(grey, lab.mean(axis=0), np.maximum(lab.std(axis=0), 0.5))
+
+
+class Grading:
+    """How the reference's cameras expose, balance, stretch, saturate and shade their frames."""
+
+    def __init__(self, real: Sequence[Sequence[Patches]]) -> None:
+        cues = [np.array([_grading_cues(one.glance) for one in sample]) for sample in real]
+        self._means = np.array([own.mean(axis=0) for own in cues])
+        self._spread = np.sqrt(np.mean([own.var(axis=0) for own in cues], axis=0)) + 0.01
+
+    def mismatch(self, sample: Sequence[Patches]) -> float:
+        """The squared distance to the nearest camera, in units of its frames' own spread."""
+        mean = np.mean([_grading_cues(one.glance) for one in sample], axis=0)
+        return float(np.square((mean - self._means) / self._spread).sum(axis=1).min())
+
+
+def _grading_cues(picture: Picture) -> np.ndarray:
+    """Logarithms of brightness, warmth, greenness, contrast, chroma and corner brightness."""
+    pixels, radius2 = picture.pixels + np.float32(2), picture.radius2[..., 0]
+    grey, (red, green, blue) = pixels @ _LUMA, pixels.mean(axis=(0, 1))
+    level = grey.mean()
+    chroma = abs(pixels - grey[..., None] * (red, green, blue) / level).mean()
+    shading = np.average(grey, weights=radius2**2) / np.average(
+        grey, weights=(1 - radius2) ** 4 + 1e-9
+    )
+    spreads = (grey.std() + 1) / level, (chroma + 0.3) / level
+    return np.log([level, red / blue, green / np.sqrt(red * blue), *spreads, shading])
 
 
 def sharpness_of(sample: Sequence[Patches]) -> float:
@@ -43,4 +71,4 @@ def noise_of(sample: Sequence[Patches]) -> float:
 
 
 def _grey_crops(sample: Sequence[Patches]) -> np.ndarray:
-    return all_crops(sample) @ np.array([0.299, 0.587, 0.114], np.float32)
+    return all_crops(sample) @ _LUMA

@@ -1,6 +1,6 @@
 """The parts of a sample of frames that the model sees, held in memory to be changed many times."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -21,14 +21,14 @@ class Picture:
 
 @dataclass(frozen=True)
 class Patches:
-    """One frame's crops with their margins, stacked into a strip, and a small view of it all."""
-
     frame: str
-    strip: Picture
-    preview: Picture
+    strip: Picture  # its crops with their margins, stacked
+    preview: Picture  # the whole frame, to show
+    glance: Picture  # the whole frame, tiny, to measure its colours
 
-    def with_pixels(self, pixels: np.ndarray) -> "Patches":
-        return replace(self, strip=replace(self.strip, pixels=pixels))
+    def changed(self, change: Callable[[Picture], np.ndarray]) -> "Patches":
+        strip, glance = (replace(one, pixels=change(one)) for one in (self.strip, self.glance))
+        return replace(self, strip=strip, glance=glance)
 
     @property
     def crops(self) -> np.ndarray:
@@ -49,7 +49,10 @@ def cut_patches(frame: str, pixels: np.ndarray, views: Views) -> Patches:
     size = (PREVIEW_WIDTH, int(np.clip(PREVIEW_WIDTH * height / width, 1, 2 * PREVIEW_WIDTH)))
     small = cv2.resize(np.ascontiguousarray(pixels), size, interpolation=cv2.INTER_AREA)
     down, across = np.linspace(0, 1, size[1])[:, None], np.linspace(0, 1, size[0])
-    return Patches(frame, strip, Picture(small, _radius2(down, across)))
+    preview = Picture(small, _radius2(down, across))
+    return Patches(
+        frame, strip, preview, Picture(small[::4, ::4].copy(), preview.radius2[::4, ::4])
+    )
 
 
 def all_crops(sample: Iterable[Patches]) -> np.ndarray:

@@ -1,13 +1,16 @@
 """Tuning each fix on one part of a sample, and measuring it on the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from sedd_ops.datasets.dataset import Dataset
+from sedd_ops.diagnosis.advice import recommend, stands_out
 from sedd_ops.diagnosis.findings import Diagnosis, Trial
 from sedd_ops.diagnosis.fixes import Fix, Strength, fixes_for
+from sedd_ops.diagnosis.levels import Grading
 from sedd_ops.diagnosis.patches import Patches, all_crops
 from sedd_ops.diagnosis.samples import Sample, common_width, read_sample
 from sedd_ops.errors import SeddError
@@ -23,13 +26,7 @@ from sedd_ops.style.model import StyleModel
 from sedd_ops.training.sample import stable_sample
 
 SAMPLED_FRAMES = 72
-TUNING_FRAMES = 24
 REAL_FRAMES = 48
-# A fix is worth advising when it closes this share of the gap, and half of the floor.
-LEAST_SHARE = 0.03
-# Colour transfer imitates each of the simple colour fixes, which name a cause; it must do clearly
-# better to stand before them.
-TRANSFER_HANDICAP = 0.75
 
 
 class _Scorer:
@@ -67,7 +64,13 @@ def diagnose(
     tuning = [sample.original[row] for row in tuning_rows]
     measured, before = [sample.original[row] for row in measured_rows], whole.take(measured_rows)
 
+    grading = Grading([one.original for one in real_samples]) if real else None
+
     def try_fix(fix: Fix) -> Trial | None:
+        if grading and fix.is_grade:
+            # The embedding barely heeds colour, so a grade could gain by drifting away from real.
+            limit = grading.mismatch(tuning)
+            fix = replace(fix, is_allowed=lambda changed: grading.mismatch(changed) < limit)
         if not any(strength := _tune(fix, tuning, reference, scorer)):
             return None
         changed = _applied(fix, strength, measured)
@@ -78,27 +81,29 @@ def diagnose(
             (shown.crops[middle], changed[0].crops[middle]),
         )
         change = measure_change(after, before, reference)
-        return Trial(fix.name, strength, fix.advice(*strength), change, pictures)
+        mismatches = None
+        if grading and fix.is_grade:
+            mismatches = grading.mismatch(measured), grading.mismatch(changed)
+        return Trial(fix.name, strength, fix.advice(*strength), change, mismatches, pictures)
 
-    sedd1, floor = estimate_sedd1(whole, reference), reference.floor
-    stands_out = sedd1.low > (floor.sedd1 if floor else 0)
+    sedd1 = estimate_sedd1(whole, reference)
+    is_open = stands_out(sedd1, reference, grading.mismatch(sample.original) if grading else 0)
     fixes = fixes_for(sample.original, [one for part in real_samples for one in part.original])
     trials = []
     with progress_bar("Trying fixes", len(fixes)) as advance:
-        for trial in map_on_cores(try_fix, fixes if stands_out else [], threads, len(fixes)):
+        for trial in map_on_cores(try_fix, fixes if is_open else [], threads, len(fixes)):
             trials += [trial] if trial else []
             advance(1)
-    trials.sort(key=lambda t: -t.gain * (TRANSFER_HANDICAP if t.name == "colour_transfer" else 1))
-    least = max(LEAST_SHARE * sedd1.value, floor.sedd1 / 2 if floor else 0)
-    helps = [trial.gain > least and trial.gain_interval[0] > 0 for trial in trials]
+    fixes_that_help = recommend(trials, sedd1, reference)
+    others = [trial for trial in trials if trial not in fixes_that_help]
     return Diagnosis(
         dataset.name,
         sedd1,
-        stands_out,
+        is_open,
         tuned_on=len(tuning),
         measured_on=len(measured),
-        fixes=tuple(trial for trial, good in zip(trials, helps, strict=True) if good),
-        others=tuple(trial for trial, good in zip(trials, helps, strict=True) if not good),
+        fixes=tuple(fixes_that_help),
+        others=tuple(sorted(others, key=lambda trial: -trial.gain)),
         storage_shares=_storage_shares(sample, real_samples, scorer),
     )
 
@@ -107,12 +112,11 @@ def _divide(frames: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Rows to tune on and rows to measure on, in alternating runs so that few are neighbours."""
     rows = np.arange(len(frames))
     is_tuning = rows // max(len(rows) // 12, 1) % 3 == 0
-    tuning = rows[is_tuning][:TUNING_FRAMES]
-    return tuning, rows[~is_tuning]
+    return rows[is_tuning], rows[~is_tuning]
 
 
 def _applied(fix: Fix, strength: Strength, sample: Sequence[Patches]) -> list[Patches]:
-    return [patches.with_pixels(fix.apply(patches.strip, strength)) for patches in sample]
+    return [patches.changed(lambda picture: fix.apply(picture, strength)) for patches in sample]
 
 
 def _tune(fix: Fix, sample: Sequence[Patches], reference: Reference, scorer: _Scorer) -> Strength:

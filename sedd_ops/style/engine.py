@@ -55,7 +55,11 @@ class Engine:
         self.batch_frames = compute.batch_frames or (8 if self.device.type == "cuda" else 2)
         self._batch_crops = self.batch_frames * len(featurizer.views.zones)
         self._featurizer = copy.deepcopy(featurizer).to(self.device)
-        self._bfloat16 = compute.precision == "bfloat16"
+        # Emulated bfloat16 is far slower than float32, and a GPU waits for the decoders anyway.
+        is_fast = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self._bfloat16 = compute.precision == "bfloat16" or (
+            compute.precision == "auto" and is_fast
+        )
         is_avx2 = self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
         if is_avx2 and not self._bfloat16 and featurizer.views.size % 16 == 0:
             convs = self._featurizer.trunk.convs

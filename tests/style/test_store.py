@@ -25,7 +25,9 @@ def load(tmp_path):
     featurizer = default_featurizer(load_trunk_weights())
 
     def load(folder):
-        store = FeatureStore(tmp_path / "cache", featurizer, Compute(shard_frames=6))
+        store = FeatureStore(
+            tmp_path / "cache", featurizer, Compute(shard_frames=6, precision="float32")
+        )
         dataset = store.load("set", Source(location=str(folder)))
         return store, dataset, store.grams(dataset)
 
