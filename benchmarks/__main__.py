@@ -54,4 +54,5 @@ def main() -> None:
         PAGE.write_text(between.sub("\n".join([*lines, ""]), PAGE.read_text()))
 
 
-main()
+if __name__ == "__main__":
+    main()

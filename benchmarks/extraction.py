@@ -3,7 +3,9 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from multiprocessing import get_context, set_start_method
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,19 +35,19 @@ FRAMES, FID_FRAMES, REPEATS = 240, 96, 2
 
 
 def against_peers(bench: Bench) -> Iterator[Result]:
-    network = load_network(weights := write_weights(bench.scratch / "inception.pth"))
-    ratios = []
+    weights, ratios = write_weights(bench.scratch / "inception.pth"), []
     for kind, originals in bench.kinds.items():
         folder = write_distinct(bench.scratch / kind, originals, FRAMES)
-        dataset, embeddings = _extract(folder)
-        looped: list[np.ndarray] = []
-        loop = FRAMES / min(seconds(partial(_plain_loop, dataset, looped)) for _ in range(REPEATS))
-        np.testing.assert_allclose(looped[:FRAMES], embeddings, atol=0.05)
         few = write_distinct(bench.scratch / f"{kind} for FID", originals, FID_FRAMES)
-        fid = FID_FRAMES / seconds(partial(extract_features, network, weights, few))
+        dataset, embeddings = _extract(folder)
+        # In a process of their own, which our extraction's settings do not reach.
+        with ProcessPoolExecutor(1, get_context("spawn")) as peers:
+            loop, looped = peers.submit(_loop_rate, dataset).result()
+            fid = peers.submit(_fid_rate, weights, few).result()
+        np.testing.assert_allclose(looped, embeddings, atol=0.05)
         own = extraction_rate(folder, FRAMES)
         ratios.append((own / loop, own / fid))
-        found = f"{own:.0f} frames/s: {own / loop:.1f}x the loop, {own / fid:.1f}x FID"
+        found = f"{own:.0f} frames/s: {own / loop:.2f}x the loop, {own / fid:.1f}x FID"
         yield Result(f"Cold extraction, {kind}", found, "2x the loop", own >= 2 * loop)
     loop, fid = (geometric_mean(side) for side in zip(*ratios, strict=True))
     yield Result("Geometric mean against the loop", f"{loop:.1f}x", "3x", loop >= 3)
@@ -94,6 +96,17 @@ def _extract(location: str | Path, device: str = "cpu") -> tuple[Dataset, np.nda
 
 def extraction_rate(location: str | Path, count: int, device: str = "cpu") -> float:
     return count / min(seconds(partial(_extract, location, device)) for _ in range(REPEATS))
+
+
+def _loop_rate(dataset: Dataset) -> tuple[float, list[np.ndarray]]:
+    embeddings: list[np.ndarray] = []
+    best = min(seconds(partial(_plain_loop, dataset, embeddings)) for _ in range(REPEATS))
+    return FRAMES / best, embeddings[:FRAMES]
+
+
+def _fid_rate(weights: Path, folder: Path) -> float:
+    set_start_method("fork", force=True)  # as its data loader's workers usually start
+    return FID_FRAMES / seconds(partial(extract_features, load_network(weights), weights, folder))
 
 
 @cache

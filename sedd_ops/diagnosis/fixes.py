@@ -34,7 +34,7 @@ def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
     fixes = [
         Fix(
             "exposure",
-            _expose,
+            lambda picture, log2: picture.pixels * np.float32(2**log2),
             (both_ways,),
             lambda log2: f"multiply pixel values by {2**log2:.2f} ({2.2 * log2:+.1f} stops)",
         ),
@@ -106,12 +106,6 @@ def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
             lambda share: f"move the Lab means and spreads {share:.0%} of the way to the reference",
         ),
     ]
-
-
-def _expose(picture: Picture, log2: float) -> np.ndarray:
-    """What was clipped stays white under less exposure, as a light source would."""
-    levels, gain = np.linspace(0, 1, 256, dtype=np.float32), 2**log2
-    return (255 * (gain * levels + max(1 - gain, 0) * levels**12))[picture.pixels]
 
 
 def _gains(warm: float, green: float) -> np.ndarray:

@@ -73,7 +73,8 @@ class Engine:
             return torch.cat([self._describe(batch) for batch in batches]).cpu().numpy()
 
     def _describe(self, crops: torch.Tensor) -> torch.Tensor:
-        images = crops.to(self.device).permute(0, 3, 1, 2) / 255
+        # The stem stays in float32: bfloat16 would round away the noise that tells a camera.
+        maps = self._featurizer.trunk.stem(crops.to(self.device).permute(0, 3, 1, 2) / 255)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-            maps = self._featurizer.trunk(images)
+            maps = self._featurizer.trunk.blocks(maps)
         return self._featurizer.describe(maps.float()).half()

@@ -25,22 +25,24 @@ class WinogradConv(nn.Module):
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
-        kernels = conv.weight.double().permute(2, 3, 1, 0).flatten(0, 1)  # (9, in, out)
-        self.kernels = torch.tensordot(_both_axes(_KERNEL_24THS) / 24**2, kernels, 1).float()
-        self.into, self.back = _both_axes(_INPUT).float(), _both_axes(_OUTPUT).float()
+        kernel = torch.tensor(_KERNEL_24THS, dtype=torch.float64) / 24
+        kernels = torch.einsum("ay,bx,oiyx->abio", kernel, kernel, conv.weight.double())
+        self.kernels = kernels.flatten(0, 1).float().contiguous()  # (36, in, out)
+        self.into, self.back = torch.tensor(_INPUT).float(), torch.tensor(_OUTPUT).float()
         self.bias = 0 if conv.bias is None else conv.bias
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         count, channels, height, width = maps.shape
         padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
-        tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
-        products = torch.bmm((self.into @ tiles).view(36, -1, channels), self.kernels)
+        tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).contiguous()
+        products = torch.bmm(_transform(self.into, tiles).view(36, -1, channels), self.kernels)
         # Every output of a tile takes this one product once, which makes it the place for the bias.
         products[7] += self.bias
-        tiles = (self.back @ products.view(36, -1)).view(4, 4, count, height // 4, width // 4, -1)
+        tiles = _transform(self.back, products).view(4, 4, count, height // 4, width // 4, -1)
         return tiles.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
 
-def _both_axes(transform: list[list[int]]) -> torch.Tensor:
-    matrix = torch.tensor(transform, dtype=torch.float64)
-    return torch.kron(matrix, matrix)
+def _transform(matrix: torch.Tensor, tiles: torch.Tensor) -> torch.Tensor:
+    """Along the rows and then the columns of 6 x 6 tiles, which are the leading axes."""
+    rows = (matrix @ tiles.view(6, -1)).view(len(matrix), 6, -1)
+    return torch.bmm(matrix.expand(len(matrix), -1, -1), rows)

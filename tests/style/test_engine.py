@@ -48,13 +48,16 @@ def test_winograd_matches_the_direct_convolution(count, down, across, seed):
 
 
 @pytest.fixture
-def gaps_with(frames, tmp_path, monkeypatch):
+def gaps_with(frames, footage, tmp_path, monkeypatch):
     def gaps(**compute):
         monkeypatch.setenv("SEDD_CACHE", str(tmp_path / "-".join(map(str, compute.values()))))
         names = ["synthetic/carla", "synthetic/vkitti2", "synthetic/synthia", "real/driveai"]
         results = compare(
             frames / "real/kitti",
             *(frames / name for name in names),
+            # The starter has seen the others, and is less sure, so more sensitive, on these.
+            footage / "textured",
+            footage / "other-real",
             max_frames=10,
             compute=Compute(**compute),
         )
