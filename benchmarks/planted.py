@@ -14,7 +14,7 @@ def _scaled(factors: object, image: Image.Image) -> Image.Image:
 
 
 def _vignetted(corner: float, image: Image.Image) -> Image.Image:
-    down, across = np.ogrid[-1 : 1 : image.height * 1j, -1 : 1 : image.width * 1j]  # type: ignore[misc]
+    down, across = np.ogrid[-1 : 1 : image.height * 1j, -1 : 1 : image.width * 1j]
     return _scaled((corner ** ((down**2 + across**2) / 2))[..., None], image)
 
 

@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 
 import torch
-from torchvision.io import ImageReadMode, decode_image
+from PIL import Image
+from torchvision.transforms.functional import to_tensor
 from torchvision.utils import save_image
 
 import sedd_ops
@@ -34,9 +35,8 @@ class CameraStage(torch.nn.Module):
 def fit(loss: sedd_ops.SeddLoss, images: torch.Tensor, steps: int) -> CameraStage:
     torch.manual_seed(0)
     stage = CameraStage()
-    optimizer = torch.optim.Adam(
-        [{"params": [stage.colour, stage.black]}, {"params": [stage.blur], "lr": 0.03}], lr=0.004
-    )
+    optimizer = torch.optim.Adam([stage.colour, stage.black], lr=0.004)
+    optimizer.add_param_group({"params": [stage.blur], "lr": 0.03})
     for _ in range(steps):
         optimizer.zero_grad()
         loss(stage(images[torch.randperm(len(images))[:6]])).backward()
@@ -47,7 +47,7 @@ def fit(loss: sedd_ops.SeddLoss, images: torch.Tensor, steps: int) -> CameraStag
 def main(real: Path, renders: Path, other_renders: Path, work: Path, steps: int = 60) -> float:
     """Return the share of the gap that the independent model finds closed."""
     files = sorted(renders.rglob("*.png"))  # of one size, to be batched
-    images = torch.stack([decode_image(str(file), ImageReadMode.RGB) for file in files]) / 255
+    images = torch.stack([to_tensor(Image.open(file).convert("RGB")) for file in files])
     half = len(files) // 2
 
     teacher = sedd_ops.Workspace(work / "teacher")

@@ -11,10 +11,9 @@ from rich.table import Table
 from sedd_ops.gap.wording import figure, percent, span
 
 if TYPE_CHECKING:
-    from sedd_ops.experiments.catalogue import Study
-
     from sedd_ops.datasets.account import Account
     from sedd_ops.diagnosis.findings import Diagnosis
+    from sedd_ops.experiments.catalogue import Study
     from sedd_ops.gap.score import Gap
     from sedd_ops.gap.screening import Screening
     from sedd_ops.results import Results
@@ -111,7 +110,13 @@ def show_screening(screening: "Screening") -> None:
 def show_diagnosis(diagnosis: "Diagnosis") -> None:
     show(*diagnosis.sentences, "")
     cells = [
-        [fix.name, fix.advice, percent(fix.share_closed), figure(fix.gain), span(fix.gain_interval)]
+        [
+            fix.name,
+            fix.advice,
+            percent(max(fix.share_closed, 0)),
+            figure(fix.gain),
+            span(fix.gain_interval),
+        ]
         for fix in diagnosis.fixes
     ]
     if cells:

@@ -11,6 +11,7 @@ LEAST_SHARE = 0.03
 BETWEEN_CAMERAS = 0.15
 # Mismatches of grading: a sample of the reference's own camera stays under the first.
 USUAL, CLEARLY_OFF = 1.25, 1.75
+LEFT_WHEN_RESTORED = 0.6
 
 
 def stands_out(sedd1: Estimate, reference: Reference, mismatch: float) -> bool:
@@ -32,7 +33,9 @@ def recommend(trials: Sequence[Trial], sedd1: Estimate, reference: Reference) ->
     causes = []
     for trial in trials:
         before, after = trial.mismatches or (0, 0)
-        is_restored = after < 0.6 * before and (after < CLEARLY_OFF or not is_near_real)
+        is_restored = after < LEFT_WHEN_RESTORED * before and (
+            after < CLEARLY_OFF or not is_near_real
+        )
         if before > USUAL and is_restored and trial.gain > enough:
             causes.append((after, trial))
     first = [min(causes, key=lambda cause: cause[0])[1]] if causes else []

@@ -66,8 +66,13 @@ class Diagnosis:
         gap = figure(self.sedd1.value)
         if not self.stands_out:
             return [f"Change nothing: {self.name}'s gap of {gap} cannot be told from real footage."]
-        if self.fixes:
-            best = self.fixes[0]
+        best = self.fixes[0] if self.fixes else None
+        if best and best.gain <= 0:
+            lead = (
+                f"{self.name} is overexposed: in the renderer or camera, {best.advice}. "
+                "Its highlights are clipped, so the gain cannot be measured on these frames."
+            )
+        elif best:
             lead = (
                 f"To bring {self.name} closer to real, {best.advice}: that closes "
                 f"{percent(best.share_closed)} of its gap of {gap}."

@@ -8,6 +8,7 @@ import numpy as np
 
 from sedd_ops.diagnosis.patches import Patches, Picture, all_crops
 
+MORE_CLIPPED = 0.06  # as a share of all pixel values
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _NOISE_FILTER = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # blind to smooth shading
 
@@ -37,11 +38,23 @@ class Grading:
         cues = [np.array([_grading_cues(one.glance) for one in sample]) for sample in real]
         self._means = np.array([own.mean(axis=0) for own in cues])
         self._spread = np.sqrt(np.mean([own.var(axis=0) for own in cues], axis=0)) + 0.01
+        self._most_clipped = max(map(_clipped_share, real))
 
     def mismatch(self, sample: Sequence[Patches]) -> float:
         """The squared distance to the nearest camera, in units of its frames' own spread."""
         mean = np.mean([_grading_cues(one.glance) for one in sample], axis=0)
         return float(np.square((mean - self._means) / self._spread).sum(axis=1).min())
+
+    def overexposure(self, sample: Sequence[Patches]) -> float:
+        """In doublings; 0 unless the sample is brighter and far more clipped than every camera."""
+        brightness = np.mean([_grading_cues(one.glance)[0] for one in sample])
+        excess = brightness - self._means[:, 0].max()
+        is_clipped = _clipped_share(sample) > self._most_clipped + MORE_CLIPPED
+        return float(excess / np.log(2)) if is_clipped and excess > self._spread[0] / 2 else 0
+
+
+def _clipped_share(sample: Sequence[Patches]) -> float:
+    return float(np.mean([(one.glance.pixels >= 250).mean() for one in sample]))
 
 
 def _grading_cues(picture: Picture) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Tuning each fix on one part of a sample, and measuring it on the rest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,7 @@ from sedd_ops.progress import progress_bar
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.model import StyleModel
-from sedd_ops.training.sample import stable_sample
+from sedd_ops.training.sample import capped
 
 SAMPLED_FRAMES = 72
 REAL_FRAMES = 48
@@ -36,6 +37,43 @@ class _Scorer:
     def embed(self, sample: Sequence[Patches]) -> np.ndarray:
         grams = self._engine(all_crops(sample))
         return self._model.embed(grams.reshape(len(sample), -1, grams.shape[1]))
+
+
+@dataclass(frozen=True)
+class _Trials:
+    scorer: _Scorer
+    reference: Reference
+    grading: Grading | None
+    tuning: list[Patches]
+    measured: list[Patches]
+    before: EmbeddedSet  # of the measured frames
+
+    def at_best_strength(self, fix: Fix) -> Trial | None:
+        if (grading := self.grading) and fix.is_grade:
+            # The embedding barely heeds colour, so a grade could gain by drifting away from real.
+            limit = grading.mismatch(self.tuning)
+            fix = replace(fix, is_allowed=lambda changed: grading.mismatch(changed) < limit)
+        strength = _tune(fix, self.tuning, self.reference, self.scorer)
+        return self._measure(fix, strength) if any(strength) else None
+
+    def overexposure(self, exposure: Fix) -> list[Trial]:
+        """Clipped highlights cannot be brought back, so this fault shows no gain when undone."""
+        excess = self.grading.overexposure(self.tuning + self.measured) if self.grading else 0
+        return [self._measure(exposure, (-excess,))] if excess else []
+
+    def _measure(self, fix: Fix, strength: Strength) -> Trial:
+        changed, shown = _applied(fix, strength, self.measured), self.measured[0]
+        after = EmbeddedSet(fix.name, self.before.frames, self.scorer.embed(changed))
+        middle = len(shown.crops) // 2
+        pictures = (
+            (shown.preview.pixels, fix.apply(shown.preview, strength)),
+            (shown.crops[middle], changed[0].crops[middle]),
+        )
+        mismatches = None
+        if self.grading and fix.is_grade:
+            mismatches = self.grading.mismatch(self.measured), self.grading.mismatch(changed)
+        change = measure_change(after, self.before, self.reference)
+        return Trial(fix.name, strength, fix.advice(*strength), change, mismatches, pictures)
 
 
 def diagnose(
@@ -51,58 +89,37 @@ def diagnose(
             f"{dataset.name}: too few frames to diagnose: found {len(dataset.frames)}, "
             f"need at least {FEWEST_FRAMES + 3}; add more usable frames."
         )
-    scorer, views, threads = _Scorer(model, compute), model.featurizer.views, compute.thread_count
-    chosen = [dataset.with_frames(stable_sample(dataset.frames, SAMPLED_FRAMES))]
+    scorer, threads = _Scorer(model, compute), compute.thread_count
     each = max(REAL_FRAMES // max(len(real), 1), FEWEST_FRAMES)
-    chosen += [one.with_frames(stable_sample(one.frames, each)) for one in real]
-    width = common_width(chosen)
-    sample, *real_samples = map_ahead(
-        lambda one: read_sample(one, views, width), chosen, threads=threads, ahead=threads
-    )
+    chosen = [capped(dataset, SAMPLED_FRAMES), *(capped(one, each) for one in real)]
+    read = partial(read_sample, views=model.featurizer.views, width=common_width(chosen))
+    sample, *real_samples = map_ahead(read, chosen, threads=threads, ahead=threads)
     whole = EmbeddedSet(dataset.name, sample.frames, scorer.embed(sample.original))
-    tuning_rows, measured_rows = _divide(sample.frames)
-    tuning = [sample.original[row] for row in tuning_rows]
-    measured, before = [sample.original[row] for row in measured_rows], whole.take(measured_rows)
-
     grading = Grading([one.original for one in real_samples]) if real else None
-
-    def try_fix(fix: Fix) -> Trial | None:
-        if grading and fix.is_grade:
-            # The embedding barely heeds colour, so a grade could gain by drifting away from real.
-            limit = grading.mismatch(tuning)
-            fix = replace(fix, is_allowed=lambda changed: grading.mismatch(changed) < limit)
-        if not any(strength := _tune(fix, tuning, reference, scorer)):
-            return None
-        changed = _applied(fix, strength, measured)
-        after = EmbeddedSet(fix.name, before.frames, scorer.embed(changed))
-        shown, middle = measured[0], len(views.zones) // 2
-        pictures = (
-            (shown.preview.pixels, fix.apply(shown.preview, strength)),
-            (shown.crops[middle], changed[0].crops[middle]),
-        )
-        change = measure_change(after, before, reference)
-        mismatches = None
-        if grading and fix.is_grade:
-            mismatches = grading.mismatch(measured), grading.mismatch(changed)
-        return Trial(fix.name, strength, fix.advice(*strength), change, mismatches, pictures)
+    parts = _divide(sample.frames)
+    tuning, measured = ([sample.original[row] for row in rows] for rows in parts)
+    trials = _Trials(scorer, reference, grading, tuning, measured, whole.take(parts[1]))
 
     sedd1 = estimate_sedd1(whole, reference)
     is_open = stands_out(sedd1, reference, grading.mismatch(sample.original) if grading else 0)
-    fixes = fixes_for(sample.original, [one for part in real_samples for one in part.original])
-    trials = []
-    with progress_bar("Trying fixes", len(fixes)) as advance:
-        for trial in map_on_cores(try_fix, fixes if is_open else [], threads, len(fixes)):
-            trials += [trial] if trial else []
-            advance(1)
-    fixes_that_help = recommend(trials, sedd1, reference)
-    others = [trial for trial in trials if trial not in fixes_that_help]
+    tried: list[Trial] = []
+    advised: list[Trial] = []
+    if is_open:
+        fixes = fixes_for(sample.original, [one for part in real_samples for one in part.original])
+        with progress_bar("Trying fixes", len(fixes)) as advance:
+            for trial in map_on_cores(trials.at_best_strength, fixes, threads, len(fixes)):
+                tried += [trial] if trial else []
+                advance(1)
+        exposure = next(fix for fix in fixes if fix.name == "exposure")
+        advised = recommend(tried, sedd1, reference) or trials.overexposure(exposure)
+    others = [trial for trial in tried if trial.name not in {fix.name for fix in advised}]
     return Diagnosis(
         dataset.name,
         sedd1,
         is_open,
         tuned_on=len(tuning),
         measured_on=len(measured),
-        fixes=tuple(fixes_that_help),
+        fixes=tuple(advised),
         others=tuple(sorted(others, key=lambda trial: -trial.gain)),
         storage_shares=_storage_shares(sample, real_samples, scorer),
     )

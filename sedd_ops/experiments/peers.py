@@ -57,7 +57,7 @@ def check_peers(measures: Sequence[str]) -> None:
         if name not in PEERS:
             raise SeddError(f"There is no measure named {name}: choose from {', '.join(PEERS)}.")
     if not find_spec("torch_fidelity"):
-        raise SeddError('FID and KID need the `peers` extra: pip install "sedd[peers]".')
+        raise SeddError('FID and KID need the `peers` extra: pip install ".[peers]".')
 
 
 def gather_features(datasets: Sequence[Dataset], inception: Inception) -> Features:

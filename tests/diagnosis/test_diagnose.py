@@ -38,7 +38,7 @@ def test_blur_and_noise_stop_at_the_references_own_level(footage, name, strength
 
 
 @pytest.mark.parametrize(
-    ("fix", "error"), [(None, None), ("exposure", "x0.6"), ("white_balance", "cold")]
+    ("fix", "error"), [(None, None), ("exposure", "x1.5"), ("white_balance", "cold")]
 )
 def test_the_inverse_of_a_planted_error_comes_first(frames, tmp_path, page, fix, error):
     for number, drive in enumerate(sorted((frames / "real/kitti").iterdir())):

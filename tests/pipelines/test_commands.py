@@ -35,7 +35,7 @@ def test_real_frames_go_from_add_to_the_benchmark(sedd, frames, tmp_path, monkey
         assert added.returncode == 0
     results = json.loads(sedd("refresh", "--json").stdout)
     gaps = {row["name"]: row["sedd1"] for row in results["datasets"]}
-    assert max(gaps["kitti"], gaps["driveai"]) < min(gaps["carla"], gaps["vkitti2"])
+    assert max(results["floor"]["sedd1"], gaps["driveai"]) < min(gaps["carla"], gaps["vkitti2"])
     assert "SEDD2" in sedd("refresh").stdout
     assert "vkitti2" in (tmp_path / "reports/index.html").read_text()
 
