@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, extraction, scale
+from benchmarks import commands, extraction, reading, scale
 from benchmarks.frames import read_kinds
 from benchmarks.measuring import Bench
 from sedd_ops.style.compute import Compute
@@ -25,6 +25,8 @@ PARTS = {
         commands.nightly,
         scale.growth,
         commands.sample_workspace,
+        reading.decoding,
+        reading.listing,
     )
 }
 

@@ -39,6 +39,15 @@ def write_distinct(folder: Path, originals: Sequence[bytes], count: int) -> Path
     return folder
 
 
+def write_placeholders(folder: Path, count: int) -> Path:
+    """Files that only have to be listed."""
+    for number in range(count):
+        if number % 500 == 0:
+            (drive := folder / f"drive-{number // 500}").mkdir(parents=True)
+        (drive / f"{number}.png").touch()
+    return folder
+
+
 def _as_png(content: bytes) -> bytes:
     Image.open(io.BytesIO(content)).save(png := io.BytesIO(), "png")
     return png.getvalue()

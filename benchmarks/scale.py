@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.frames import write_distinct
+from benchmarks.frames import write_distinct, write_placeholders
 from benchmarks.measuring import Bench, Result, python
 from sedd_ops import Source, Workspace
 from sedd_ops.datasets.listing import list_frames
@@ -33,12 +33,7 @@ def _refresh_from_cache(bench: Bench, count: int) -> tuple[float, float]:
     real = write_distinct(bench.scratch / "real", bench.mixed, 150)
     workspace.add("real", real, role="reference", night="keep")
     workspace.refresh()
-    # The files only have to be listed, so a byte each will do.
-    folder = bench.scratch / f"frames-{count}"
-    for number in range(count):
-        if number % 500 == 0:
-            (drive := folder / f"drive-{number // 500}").mkdir(parents=True)
-        (drive / f"{number}.png").write_bytes(b".")
+    folder = write_placeholders(bench.scratch / f"frames-{count}", count)
     _fill_cache(workspace.home.cache, list_frames(Source(location=str(folder))).frames)
     workspace.add("many", folder, night="keep")
     measured = python("-m", "pipelines", "refresh", "-w", workspace.home.root)

@@ -14,15 +14,12 @@ def relay(s3, monkeypatch):
     class Relay(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         meddle = staticmethod(lambda _: None)
-        remembers, memory = False, {}
 
         def do_GET(self):
             fault = Relay.meddle(self.path) if "Range" in self.headers else None
             if fault in (403, 503):
                 return self.send_error(fault)
-            status, body = Relay.memory.get(self.path) or self.ask_upstream()
-            if Relay.remembers:
-                Relay.memory[self.path] = status, body
+            status, body = self.ask_upstream()
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

@@ -7,6 +7,7 @@ import pytest
 
 from pipelines.cli.main import main
 from tests.footage import FLAT, files_of, land, write_renders
+from tests.stored import mlflow_of
 
 
 @pytest.fixture
@@ -54,6 +55,28 @@ def test_compare_keeps_the_order_given_and_writes_nothing_in_a_dataset(sedd, foo
     assert (tmp_path / "out/index.html").exists()
     assert sedd("compare", *locations, "--out", footage / "flat/report").returncode == 2
     assert files_of(footage) == before
+
+
+def test_fid_stands_beside_sedd_when_asked_for(sedd, footage):
+    locations = [footage / "real", footage / "flat", footage / "other-real"]
+    done = sedd(
+        "compare", *locations, "--max-frames", 6, "--night", "keep", "--with", "fid", "--json"
+    )
+    renders, photographs = json.loads(done.stdout)["datasets"]
+    assert renders["fid"] > photographs["fid"] > 0
+
+
+def test_validation_and_studies_are_shown_logged_and_written(sedd, workspace, footage):
+    root = workspace.home.root
+    sedd("add", "flat", footage / "flat", "--origin", "synthetic", "--max-frames", 5, "-w", root)
+    assert "gap left by damage" in sedd("validate", "--no-paper", "-w", root).stdout
+    assert "flat" in sedd("study", "tables", "-w", root).stdout
+    assert (root / "reports/studies/validation/validation.png").exists()
+    client = mlflow_of(workspace)
+    runs = client.search_runs([client.get_experiment_by_name("sedd-style").experiment_id])
+    logged = {run.info.run_name: run.data for run in runs}
+    assert logged["tables"].params["model_version"] == "1"
+    assert logged["validation"].metrics["current.gap_left_by_damage"] > 0.5
 
 
 def test_the_gate_exits_with_its_verdict(sedd, workspace, footage):

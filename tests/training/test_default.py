@@ -40,7 +40,7 @@ def test_ranking_punishes_only_damage_that_does_not_raise_a_crop(damaged, worse,
 
 
 def test_from_scratch_it_learns_repeatably_and_renderers_lie_about_1_away(footage):
-    real, flat = load(footage / "real", 6), load(footage / "flat", 6)
+    real, flat = load(footage / "real", 12), load(footage / "flat", 6)
     recipe, state = Recipe(start="scratch", epochs=30), torch.get_rng_state()
     first, second = (train([real], [flat], recipe=recipe, store=shared_store()) for _ in range(2))
     assert first.model.id == second.model.id

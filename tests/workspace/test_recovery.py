@@ -10,7 +10,7 @@ from sedd_ops.style import extraction
 from sedd_ops.style.model import StyleModel
 from tests.footage import FLAT, append_settings, assert_same_scores, scores, write_renders
 from tests.processes import SEDD
-from tests.workspace.test_refresh import embeddings_of, mlflow_of
+from tests.stored import embeddings_of, mlflow_of
 
 
 def test_a_moved_workspace_keeps_its_scores_and_its_models(workspace, tmp_path):

@@ -16,17 +16,7 @@ from tests.footage import (
     write_photographs,
     write_renders,
 )
-
-
-def embeddings_of(workspace):
-    return pl.read_parquet(workspace.home.root / "embeddings" / "**/*.parquet")
-
-
-def mlflow_of(workspace):
-    from mlflow import MlflowClient
-
-    uri = f"sqlite:///{workspace.home.state}/mlflow/mlflow.db"
-    return MlflowClient(uri, uri)
+from tests.stored import embeddings_of, mlflow_of
 
 
 def centre(table):
