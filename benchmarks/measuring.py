@@ -39,21 +39,27 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+# A child's peak memory starts at its parent's size, so a small process stands between.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def python(*arguments: object, **environment: object) -> tuple[float, float]:
     """Run a process of its own; return its seconds and its peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+    done = subprocess.run(
+        [sys.executable, "-c", _GO_BETWEEN, *map(str, arguments)],
         env=os.environ | {name: str(value) for name, value in environment.items()},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        capture_output=True,
+        text=True,
     )
-    assert process.stderr
-    messages = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(messages)
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    taken, kibibytes = map(float, done.stdout.split())
+    return taken, kibibytes * 1024 / 1e9
 
 
 def sedd(*arguments: object, **environment: object) -> float:
