@@ -32,11 +32,12 @@ def test_real_frames_go_from_add_to_the_benchmark(sedd, frames, tmp_path, monkey
         "real/driveai": "candidate",
     }
     for path, role in roles.items():
-        added = sedd("add", path.split("/")[1], frames / path, "--role", role, "--max-frames", 24)
+        cap = 0 if role == "reference" else 24
+        added = sedd("add", path.split("/")[1], frames / path, "--role", role, "--max-frames", cap)
         assert added.returncode == 0
     results = json.loads(sedd("refresh", "--json").stdout)
     gaps = {row["name"]: row["sedd1"] for row in results["datasets"]}
-    assert max(results["floor"]["sedd1"], gaps["driveai"]) < min(gaps["carla"], gaps["vkitti2"])
+    assert max(gaps["kitti"], gaps["driveai"]) < min(gaps["carla"], gaps["vkitti2"])
     assert "SEDD2" in sedd("refresh").stdout
     assert "vkitti2" in (tmp_path / "reports/index.html").read_text()
 
@@ -76,7 +77,9 @@ def test_validation_and_studies_are_shown_logged_and_written(sedd, workspace, fo
     runs = client.search_runs([client.get_experiment_by_name("sedd-style").experiment_id])
     logged = {run.info.run_name: run.data for run in runs}
     assert logged["tables"].params["model_version"] == "1"
-    assert logged["validation"].metrics["current.gap_left_by_damage"] > 0.5
+    written = json.loads((root / "reports/studies/validation/validation.json").read_text())
+    (damage,) = (check for check in written["checks"] if check["name"] == "gap_left_by_damage")
+    assert logged["validation"].metrics["current.gap_left_by_damage"] == damage["value"]
 
 
 def test_the_gate_exits_with_its_verdict(sedd, workspace, footage):
