@@ -42,9 +42,8 @@ def starter(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("head.safetensors"),
 ) -> None:
     """Rebuild the starter model's head from its public frames."""
-    from sedd_ops.starter.build import build_starter
-
     from sedd_ops.files import require_outside
+    from sedd_ops.starter.build import build_starter
 
     require_outside(out, str(frames))
     build_starter(frames, out)
