@@ -87,7 +87,9 @@ def _join(frames: pl.DataFrame, rows: pl.DataFrame, name: str, above: str) -> pl
             f"{name} names none of the frames: its column {column!r} should hold paths "
             f"such as {frames['frame'][0]}."
         )
-    attributes = rows.drop(column).select(pl.all().gather(found).name.prefix("attr."))
+    # Values that look the same must be one drive or group, however their accents were encoded.
+    values = pl.all().str.normalize("NFC").str.replace_all("\xa0", " ")
+    attributes = rows.drop(column).select(values.gather(found).name.prefix("attr."))
     return frames.hstack(attributes)
 
 

@@ -88,3 +88,11 @@ def test_a_bad_table_is_an_error_only_when_it_is_meant_as_attributes(tmp_path, t
     (tmp_path / "boxes.csv").rename(tmp_path / "attributes.csv")
     with pytest.raises(SeddError, match=f"attributes.csv {message}"):
         listed(tmp_path)
+
+
+def test_values_that_look_the_same_are_one_drive(tmp_path):
+    for name in ("1.png", "2.png"):
+        (tmp_path / name).touch()
+    table = "file,drive\n1.png,caf\xe9 1\n2.png,cafe\u0301\xa01\n"
+    (tmp_path / "attributes.csv").write_text(table, encoding="utf-8")
+    assert listed(tmp_path).frames["drive"].to_list() == ["caf\xe9 1"] * 2

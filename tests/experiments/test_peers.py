@@ -105,5 +105,5 @@ def test_what_cannot_be_measured_is_one_clear_error(subject, monkeypatch):
     with pytest.raises(SeddError, match=r"flat: .* at least 2 frames"):
         peers.measure_peers(["fid"], [real], [lone])
     monkeypatch.setitem(sys.modules, "torch_fidelity", None)
-    with pytest.raises(SeddError, match=r"sedd\[peers\]"):
+    with pytest.raises(SeddError, match=r"pip install \S*\[peers\]"):
         peers.measure_peers(["fid"], [real], [real])
