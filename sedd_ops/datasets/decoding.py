@@ -1,7 +1,6 @@
 """Bytes to RGB pixels. The format is told by content, and a damaged file is never padded."""
 
 import io
-import os
 import re
 import struct
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image
 
+from sedd_ops.parallel import usable_cores
+
 MAX_PIXELS = 50_000_000
 IMAGE = r"\.(?:png|jpe?g|jpe|jfif|webp|bmp|tiff?)$"
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF")
 _PNG_HEADER = struct.Struct(">16xIIBB")
 _PNG_MODES = {(8, 2): "rgb", (8, 6): "rgba"}  # by bit depth and colour type
 # kornia's PNG decoder is twice as fast as OpenCV's but holds the GIL, so it wins on few cores only.
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_FEW_CORES = _CORES <= 4
+_FEW_CORES = usable_cores() <= 4
 # Oddities that cameras write, which cost no pixels. Many stray bytes after a scan mean damage.
 _HARMLESS_JPEG = re.compile(
     r"\b\d extraneous bytes|extraneous bytes before marker 0x(?:c|d[abd]|e|fe)"

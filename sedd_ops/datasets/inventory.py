@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from sedd_ops.datasets.archives import ARCHIVE, DAMAGE, list_members
 from sedd_ops.datasets.locations import Entry, Location, locate
 from sedd_ops.datasets.stored import STORED, Stored
 from sedd_ops.errors import SeddError
+from sedd_ops.parallel import batched
 
 _ARCHIVE = re.compile(ARCHIVE, re.IGNORECASE)
 
@@ -105,6 +105,6 @@ def _wrapper(members: pl.DataFrame) -> str:
 def _table(rows: Iterable[tuple[object, ...]]) -> pl.DataFrame:
     """Built in parts, so that few rows are Python objects at any time."""
     parts, rows = [pl.DataFrame(schema=STORED)], iter(rows)
-    while part := list(islice(rows, 20_000)):
+    for part in batched(rows, 20_000):
         parts.append(pl.DataFrame(list(zip(*part, strict=True)), schema=STORED, orient="col"))
     return pl.concat(parts)

@@ -35,14 +35,18 @@ def read_frames(source: Source, frames: pl.DataFrame) -> Iterator[Payload]:
 def read_pixels(source: Source, frames: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     """The names and RGB pixels of frames that are known to be readable."""
     for payload in read_frames(source, frames):
-        try:
-            if payload.content is None:
-                raise UnreadableFrame(payload.error)
-            yield payload.frame, decode(payload.content).pixels
-        except UnreadableFrame as error:
-            raise SeddError(
-                f"{payload.frame} is unreadable ({error}): replace or exclude it."
-            ) from None
+        yield payload.frame, pixels_of(payload)
+
+
+def pixels_of(payload: Payload) -> np.ndarray:
+    try:
+        if payload.content is None:
+            raise UnreadableFrame(payload.error)
+        return decode(payload.content).pixels
+    except UnreadableFrame as error:
+        raise SeddError(
+            f"{payload.frame} is unreadable ({error}): replace or exclude it."
+        ) from None
 
 
 def shard_frames(frames: pl.DataFrame, size: int) -> list[pl.DataFrame]:

@@ -1,8 +1,6 @@
 """Inception-v3's pooled features, which FID, KID and the centre distance share."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -12,9 +10,8 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.datasets.decoding import UnreadableFrame, decode
-from sedd_ops.datasets.reading import Payload, read_frames
-from sedd_ops.errors import SeddError
+from sedd_ops.datasets.reading import Payload, pixels_of, read_frames
+from sedd_ops.parallel import batched
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import choose_device, map_on_cores
 from sedd_ops.style.weights import hub_file
@@ -23,8 +20,6 @@ from sedd_ops.style.weights import hub_file
 HUB_REPOSITORY = "timm/inception_v3.tv_in1k"
 FEATURES = 2048
 _SIDE = 299
-
-Item = TypeVar("Item")
 
 
 class Inception:
@@ -49,12 +44,6 @@ class Inception:
         return list(zip((payload.frame for payload in batch), features.cpu().numpy(), strict=True))
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
 def _network(device: torch.device) -> nn.Module:
     # Every `sedd compare` imports this module, and torchvision takes seconds to load.
     from torchvision.models.inception import BasicConv2d, Inception3
@@ -70,12 +59,5 @@ def _network(device: torch.device) -> nn.Module:
 
 
 def _resized(payload: Payload) -> np.ndarray:
-    try:
-        if payload.content is None:
-            raise UnreadableFrame(payload.error)
-        # Bilinear without antialiasing, as in the original FID.
-        return cv2.resize(decode(payload.content).pixels, (_SIDE, _SIDE))
-    except UnreadableFrame as error:
-        raise SeddError(
-            f"{payload.frame} is unreadable ({error}): replace or exclude it."
-        ) from None
+    # Bilinear without antialiasing, as in the original FID.
+    return cv2.resize(pixels_of(payload), (_SIDE, _SIDE))

@@ -1,9 +1,10 @@
 """Where and how extraction runs. None of it changes a score beyond the stated precision."""
 
-import os
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+from sedd_ops.parallel import usable_cores
 
 
 class Compute(BaseModel):
@@ -18,8 +19,4 @@ class Compute(BaseModel):
 
     @property
     def thread_count(self) -> int:
-        if self.threads:
-            return self.threads
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return self.threads or usable_cores()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from sedd_ops.datasets.reading import Payload, read_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.inspection import examine, payload_checksum
+from sedd_ops.parallel import batched
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.featurizer import Featurizer
@@ -65,8 +65,7 @@ def extract(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted
     threads, shard = job.compute.thread_count, job.compute.shard_frames
     batch_frames = min(engine.batch_frames, shard // 2)
     ahead = min(3 * threads, shard // 2 // batch_frames)
-    payloads = iter(read_frames(job.source, job.frames))
-    batches = iter(lambda: list(islice(payloads, batch_frames)), [])
+    batches = batched(read_frames(job.source, job.frames), batch_frames)
     done: list[Extracted] = []
     for results in map_on_cores(lambda b: _extract_batch(b, job, engine), batches, threads, ahead):
         done += results
