@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     kinds = read_kinds(frames := arguments.frames.resolve())
     if not all(kinds.values()):
-        parser.error(f"{frames} lacks the frames listed in sedd_ops/starter/sources.csv")
+        parser.error(f"{frames} lacks the frames listed in sedd_ops/training/starter/sources.csv")
     lines = [
         f"Measured on {Compute().thread_count} cores with "
         f"{torch.backends.cpu.get_cpu_capability()}, under PyTorch {torch.__version__}.",

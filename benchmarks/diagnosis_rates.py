@@ -15,8 +15,8 @@ from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_pixels
 from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.diagnosis.search import diagnose
-from sedd_ops.embedding import embedded_set
 from sedd_ops.gap.reference import Reference
+from sedd_ops.scoring.yardstick import embedded_set
 from sedd_ops.style.store import FeatureStore
 
 CAMERAS = ("kitti", "bdd100k")

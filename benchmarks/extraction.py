@@ -19,17 +19,17 @@ from benchmarks.fid import extract_features, load_network, write_weights
 from benchmarks.frames import write_distinct
 from benchmarks.measuring import Bench, Result, seconds
 from benchmarks.slow_s3 import slow_s3
+from sedd_ops.base.parallel import map_ahead
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.decoding import decode
 from sedd_ops.datasets.source import Source
-from sedd_ops.parallel import map_ahead
-from sedd_ops.starter.model import starter_model
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.trunk import IMAGENET_MEAN, IMAGENET_STD
 from sedd_ops.style.views import view_seed
 from sedd_ops.style.weights import load_resnet_weights, load_trunk_weights
+from sedd_ops.training.starter.model import starter_model
 
 FRAMES, FID_FRAMES, REPEATS = 240, 96, 2
 

@@ -14,19 +14,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from sedd_ops.comparison.inputs import user_cache
+from sedd_ops.base.files import user_cache
 from sedd_ops.datasets.source import Source
-from sedd_ops.embedding import embedded_set
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.health import find_outlying
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import EmbeddedSet
-from sedd_ops.starter.model import starter_model
+from sedd_ops.scoring.yardstick import embedded_set
 from sedd_ops.studies.changes import ChangedFrames
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.weights import load_trunk_weights
+from sedd_ops.training.starter.model import starter_model
 from tests.gap.simulation import embedded, footage, offset, real, rebuilt, simulated
 from tests.gap.trials import change_coverage, score_coverage
 

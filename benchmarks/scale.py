@@ -10,10 +10,10 @@ import polars as pl
 from benchmarks.frames import write_distinct, write_placeholders
 from benchmarks.measuring import Bench, Result, python
 from sedd_ops import Source, Workspace
+from sedd_ops.base.tables import write_table
 from sedd_ops.datasets.listing import list_frames
 from sedd_ops.style.extraction import feature_key
 from sedd_ops.style.views import DEFAULT_VIEWS
-from sedd_ops.tables import write_table
 
 VECTORS = 1_000_000
 

@@ -7,8 +7,8 @@ import dagster as dg
 from pipelines.jobs import refresh_job
 from pipelines.partitions import full_refresh_tags, sync_partitions
 from pipelines.runs import KILLED_TAG, fail_killed_runs, unfinished_runs
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import fingerprint
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.modelling import require_reference
 from sedd_ops.workspace.session import Session

@@ -7,7 +7,7 @@ from pipelines.assets import ASSETS
 from pipelines.automation import inbox_sensor, refresh_schedule
 from pipelines.jobs import add_dataset, refresh_everything, refresh_job
 from pipelines.resources import workspace_session
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.settings import Settings
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.runs import fail_killed_runs
-from sedd_ops.files import write_atomically
+from sedd_ops.base.files import write_atomically
 from sedd_ops.workspace.home import Home
 
 

@@ -6,7 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines.runs import mark_alive
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.workspace import Workspace
 

@@ -11,7 +11,7 @@ from pipelines.instance import open_instance
 from pipelines.jobs import console_level, refresh_job
 from pipelines.partitions import full_refresh_tags, sync_partitions
 from pipelines.runs import mark_alive
-from sedd_ops.results import Results
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.publishing import publish_benchmark
 from sedd_ops.workspace.refresh import refreshing

@@ -7,7 +7,7 @@ import dagster as dg
 import polars as pl
 
 from sedd_ops.reports.inputs import Row
-from sedd_ops.results import Results
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace.output import INDEX_PAGE
 from sedd_ops.workspace.publishing import page_path
 from sedd_ops.workspace.records import DatasetRecord, ModelRecord

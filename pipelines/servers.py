@@ -10,8 +10,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from typing import NoReturn
 
-from sedd_ops.errors import SeddError
-from sedd_ops.progress import say
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import say
 from sedd_ops.workspace.home import LOOPBACK, Home
 from sedd_ops.workspace.session import Session
 

@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sedd_ops.base.errors import SeddError
     from sedd_ops.comparison.compare import compare
+    from sedd_ops.datasets.inspection import inspect
     from sedd_ops.datasets.source import Source
-    from sedd_ops.errors import SeddError
-    from sedd_ops.inspection import inspect
-    from sedd_ops.loss import SeddLoss
-    from sedd_ops.results import Results
+    from sedd_ops.scoring.loss import SeddLoss
+    from sedd_ops.scoring.results import Results
     from sedd_ops.workspace.workspace import Workspace
 
 __all__ = ["Results", "SeddError", "SeddLoss", "Source", "Workspace", "compare", "inspect"]
 
 # Imported on first use, so that `sedd --help` does not wait for torch.
 _MODULES = {
-    "Results": "results",
-    "SeddError": "errors",
-    "SeddLoss": "loss",
+    "Results": "scoring.results",
+    "SeddError": "base.errors",
+    "SeddLoss": "scoring.loss",
     "Source": "datasets.source",
     "Workspace": "workspace.workspace",
     "compare": "comparison.compare",
-    "inspect": "inspection",
+    "inspect": "datasets.inspection",
 }
 
 

@@ -8,16 +8,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sedd_ops.gap.wording import figure, percent, span
+from sedd_ops.gap.wording import figure, span
 
 if TYPE_CHECKING:
-    from sedd_ops.datasets.account import Account
-    from sedd_ops.diagnosis.findings import Diagnosis
-    from sedd_ops.experiments.catalogue import Study
     from sedd_ops.gap.score import Gap
-    from sedd_ops.gap.screening import Screening
-    from sedd_ops.results import Results
-    from sedd_ops.studies.validation import Validation
+    from sedd_ops.scoring.results import Results
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
@@ -52,7 +47,7 @@ def show_results(results: "Results") -> None:
     peers = list(next(iter(results.peers.values()), {}))
     cells = [
         [row.name, row.role, *_scores(row.gap, row.status)]
-        + [_cell(results.peers.get(row.name, {}).get(peer)) for peer in peers]
+        + [cell(results.peers.get(row.name, {}).get(peer)) for peer in peers]
         for row in rows
     ]
     if results.floor:
@@ -83,70 +78,7 @@ def show_verdict(verdict: Mapping[str, Any]) -> None:
             show(f"Worst {kind}: {', '.join(offender['name'] for offender in worst)}")
 
 
-def show_account(account: "Account") -> None:
-    cells = [("layout", account.layout), ("kept", f"{account.kept:,}")]
-    cells += [
-        (f"left out: {reason.replace('_', ' ')}", f"{count:,}")
-        for reason, count in account.excluded.items()
-    ]
-    cells.append(("drives", f"{account.drives:,}"))
-    for title in ("sizes", "codecs", "cameras", "conditions"):
-        if counts := list(getattr(account, title).items()):
-            listed = ", ".join(f"{value} ({count:,})" for value, count in counts[:6])
-            cells.append((title, listed + (f" and {len(counts) - 6} more" if counts[6:] else "")))
-    show_table(["Frames", ""], cells, text_columns=2)
-    show(*(f"Unreadable: {frame} ({fault})" for frame, fault in account.unreadable.items()))
-
-
-def show_screening(screening: "Screening") -> None:
-    cells = [
-        [one.name, f"{one.frames:,}", figure(one.sedd1.value), span(one.sedd1.interval)]
-        for one in screening.ranking
-    ]
-    show_table(["Variant", "Frames", "SEDD1", "95% interval"], cells)
-    show("", *screening.sentences)
-
-
-def show_diagnosis(diagnosis: "Diagnosis") -> None:
-    show(*diagnosis.sentences, "")
-    cells = [
-        [
-            fix.name,
-            fix.advice,
-            percent(max(fix.share_closed, 0)),
-            figure(fix.gain),
-            span(fix.gain_interval),
-        ]
-        for fix in diagnosis.fixes
-    ]
-    if cells:
-        show_table(["Fix", "How", "Closes", "Gain", "95% interval"], cells, text_columns=2)
-    show(f"Report: {diagnosis.report}")
-
-
-def show_validation(validation: "Validation") -> None:
-    outcomes = {True: "met", False: "MISSED", None: ""}
-    cells = [
-        [
-            c.recipe,
-            c.name.replace("_", " "),
-            _cell(c.value),
-            c.target or "",
-            outcomes[c.met],
-            c.detail,
-        ]
-        for c in validation.checks
-    ]
-    show_table(["Recipe", "Check", "Value", "Target", "", "Detail"], cells, text_columns=6)
-    show("", *validation.notes)
-
-
-def show_study(study: "Study") -> None:
-    show_table(study.table.columns, ([_cell(v) for v in row] for row in study.table.iter_rows()))
-    show("", *study.sentences)
-
-
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     return figure(value) if isinstance(value, float) else "" if value is None else str(value)
 
 

@@ -7,12 +7,13 @@ import traceback
 
 import typer
 
-from pipelines.cli import options, scoring, studies, workspace
-from sedd_ops.errors import SeddError
+from pipelines.cli import frames, gate, guidance, options, studies, workspace
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import log_to_terminal
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PANELS = {
-    "Without a workspace": (scoring.compare, scoring.inspect, workspace.demo),
+    "Without a workspace": (gate.compare, frames.inspect, workspace.demo),
     "Keep a benchmark": (
         workspace.add,
         workspace.remove,
@@ -21,7 +22,7 @@ _PANELS = {
         workspace.mlflow,
         workspace.clean,
     ),
-    "Decide and improve": (scoring.gate, scoring.freeze, scoring.diagnose, scoring.screen),
+    "Decide and improve": (gate.gate, gate.freeze, guidance.diagnose, guidance.screen),
     "Examine the measure": (studies.validate, studies.study, studies.starter),
 }
 for _panel, _commands in _PANELS.items():
@@ -40,6 +41,7 @@ def main() -> None:
     """Every failure exits 2, since 1 and 3 are the gate's verdicts."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    log_to_terminal()
     try:
         app(prog_name="sedd")
     except SeddError as error:

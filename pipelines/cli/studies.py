@@ -1,40 +1,44 @@
 """Commands that examine the measure itself."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import sedd_ops
-from pipelines.cli import display
-from pipelines.cli import options as o
+from pipelines.cli.display import cell, show, show_json, show_table
+from pipelines.cli.options import Folder, Json
+
+if TYPE_CHECKING:
+    from sedd_ops.experiments.catalogue import Study
+    from sedd_ops.studies.validation import Validation
 
 
 def validate(
     paper: Annotated[bool, typer.Option(help="Also train the paper's recipe.")] = True,
-    workspace: o.Folder = None,
-    as_json: o.Json = False,
+    workspace: Folder = None,
+    as_json: Json = False,
 ) -> None:
     """Check order accuracy on unseen datasets, and that damage never passes for realism."""
     validation = sedd_ops.Workspace(workspace).validate(with_paper=paper)
     if as_json:
-        display.show_json(validation.as_dict())
+        show_json(validation.as_dict())
     else:
-        display.show_validation(validation)
+        show_validation(validation)
 
 
 def study(
     name: Annotated[str, typer.Argument(help="layers, ablation, grid, measures or tables.")],
     max_frames: Annotated[int | None, typer.Option(min=5, help="The most a dataset.")] = None,
-    workspace: o.Folder = None,
-    as_json: o.Json = False,
+    workspace: Folder = None,
+    as_json: Json = False,
 ) -> None:
     """Run one of the paper's experiments on this workspace."""
     found = sedd_ops.Workspace(workspace).study(name, max_frames=max_frames)
     if as_json:
-        display.show_json(found.as_dict())
+        show_json(found.as_dict())
     else:
-        display.show_study(found)
+        show_study(found)
 
 
 def starter(
@@ -42,9 +46,31 @@ def starter(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("head.safetensors"),
 ) -> None:
     """Rebuild the starter model's head from its public frames."""
-    from sedd_ops.files import require_outside
-    from sedd_ops.starter.build import build_starter
+    from sedd_ops.base.files import require_outside
+    from sedd_ops.training.starter.build import build_starter
 
     require_outside(out, str(frames))
     build_starter(frames, out)
-    display.show(f"Wrote {out}.")
+    show(f"Wrote {out}.")
+
+
+def show_validation(validation: "Validation") -> None:
+    outcomes = {True: "met", False: "MISSED", None: ""}
+    cells = [
+        [
+            c.recipe,
+            c.name.replace("_", " "),
+            cell(c.value),
+            c.target or "",
+            outcomes[c.met],
+            c.detail,
+        ]
+        for c in validation.checks
+    ]
+    show_table(["Recipe", "Check", "Value", "Target", "", "Detail"], cells, text_columns=6)
+    show("", *validation.notes)
+
+
+def show_study(study: "Study") -> None:
+    show_table(study.table.columns, ([cell(v) for v in row] for row in study.table.iter_rows()))
+    show("", *study.sentences)

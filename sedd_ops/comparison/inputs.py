@@ -1,21 +1,18 @@
 """What a comparison was asked for: its named sources and its model."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from platformdirs import user_cache_path
-
-from sedd_ops.datasets.locations import redact
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.options import checked
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
-from sedd_ops.frozen import Frozen, is_frozen
-from sedd_ops.options import checked
-from sedd_ops.starter.model import starter_model
+from sedd_ops.scoring.frozen import Frozen, is_frozen
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.weights import load_trunk_weights
+from sedd_ops.training.starter.model import starter_model
 
 # The rest, such as `conditions`, describe the candidates' files and would empty other footage.
 _ALSO_FOR_REAL = ("max_frames", "night", "video_fps", "max_unreadable")
@@ -30,10 +27,6 @@ class Inputs:
     frozen: Frozen | None
     candidates: list[str]
     baseline: str | None
-
-
-def user_cache() -> Path:
-    return Path(os.environ.get("SEDD_CACHE") or user_cache_path("sedd"))
 
 
 def gather_inputs(

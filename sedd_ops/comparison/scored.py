@@ -4,21 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.tables import table_fingerprint
 from sedd_ops.comparison.inputs import Inputs
-from sedd_ops.datasets.dataset import sift
+from sedd_ops.datasets.dataset import filter_frames
 from sedd_ops.datasets.listing import list_frames
-from sedd_ops.embedding import embedded_set
-from sedd_ops.errors import SeddError
 from sedd_ops.gap.gate import Verdict, judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.score import measure_gap, measure_own_gap
-from sedd_ops.gap.sets import leave_out_shared
-from sedd_ops.hashing import fingerprint
 from sedd_ops.reports.inputs import Row
+from sedd_ops.scoring.yardstick import Yardstick, embedded_set
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
-from sedd_ops.tables import table_fingerprint
 
 
 class Scored:
@@ -26,7 +25,9 @@ class Scored:
         # All are listed first, so that a mistyped location is named before any work is done.
         listings = {name: list_frames(source) for name, source in inputs.sources.items()}
         self.datasets = {
-            name: sift(name, source, listings[name], store.facts(name, source, listings[name]))
+            name: filter_frames(
+                name, source, listings[name], store.facts(name, source, listings[name])
+            )
             for name, source in inputs.sources.items()
         }
         self.sets = {
@@ -46,7 +47,9 @@ class Scored:
             footage = [table_fingerprint(part.frames.select("checksum")) for part in real]
             self.reference_version = fingerprint(model.id, footage)[:12]
         for name in self.sets.keys() - set(inputs.real):
-            self.sets[name] = leave_out_shared(self.sets[name], self.reference, model.trained_on)
+            self.sets[name] = Yardstick(model, "", self.reference, "").leave_out_known(
+                self.sets[name]
+            )
 
     def verdict(self, name: str, rule: GateRule, baseline: str | None) -> Verdict | None:
         if (baseline is None and rule.max is None) or self.datasets[name].table.is_empty():

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from sedd_ops.datasets.containers import read_files
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.decoding import IMAGE
-from sedd_ops.datasets.inventory import Inventory, take_inventory
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
-from sedd_ops.datasets.locations import locate, redact
 from sedd_ops.datasets.night import hint_from_label
 from sedd_ops.datasets.spreadsheet import NotUtf8, plain_name, read_spreadsheet
+from sedd_ops.datasets.storage.containers import read_files
+from sedd_ops.datasets.storage.inventory import Inventory, take_inventory
+from sedd_ops.datasets.storage.locations import locate
 from sedd_ops.datasets.videos import VIDEO
-from sedd_ops.errors import SeddError
 
 _FRAME_HEADERS = (
     *("path", "filepath", "imagepath", "file", "filename", "imagefile", "imagename"),

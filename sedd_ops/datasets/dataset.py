@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.account import Account, account_for
 from sedd_ops.datasets.listing import Listing
-from sedd_ops.datasets.locations import redact
 from sedd_ops.datasets.night import is_night
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
 
 FACTS = pl.Schema(
     {
@@ -82,7 +82,7 @@ class Dataset:
         )
 
 
-def sift(name: str, source: Source, listing: Listing, facts: pl.DataFrame) -> Dataset:
+def filter_frames(name: str, source: Source, listing: Listing, facts: pl.DataFrame) -> Dataset:
     """Decides which frames count. `facts` has a row for each listed frame, as in `FACTS`."""
     if facts.is_empty():
         facts = pl.DataFrame(schema={**facts.schema, **FACTS})

@@ -11,7 +11,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image
 
-from sedd_ops.parallel import usable_cores
+from sedd_ops.base.parallel import usable_cores
 
 MAX_PIXELS = 50_000_000
 IMAGE = r"\.(?:png|jpe?g|jpe|jfif|webp|bmp|tiff?)$"

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sedd_ops.base.hashing import checksum
 from sedd_ops.datasets.account import OVER_THE_CAP, tally
-from sedd_ops.datasets.archives import ARCHIVE
 from sedd_ops.datasets.attributes import add_attributes
 from sedd_ops.datasets.decoding import IMAGE
-from sedd_ops.datasets.inventory import Inventory, take_inventory
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
 from sedd_ops.datasets.layouts.recognition import recognise
-from sedd_ops.datasets.locations import locate
 from sedd_ops.datasets.selection import name_drives, sample, unwanted
 from sedd_ops.datasets.source import Source
 from sedd_ops.datasets.splits import assign_splits, has_both_sides
-from sedd_ops.datasets.stored import STORED
+from sedd_ops.datasets.storage.archives import ARCHIVE
+from sedd_ops.datasets.storage.inventory import Inventory, take_inventory
+from sedd_ops.datasets.storage.locations import locate
+from sedd_ops.datasets.storage.stored import STORED
 from sedd_ops.datasets.videos import VIDEO, sample_videos
-from sedd_ops.hashing import checksum
 
 COMPLETION_MARKER = "_SUCCESS"
 _FIRST_COLUMNS = ("frame", "drive", "index", "camera", "condition", "twin", "night_hint", "split")

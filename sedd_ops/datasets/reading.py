@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from sedd_ops.datasets.containers import read_files
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.decoding import UnreadableFrame, decode
-from sedd_ops.datasets.locations import locate
 from sedd_ops.datasets.source import Source
-from sedd_ops.datasets.stored import STREAM
+from sedd_ops.datasets.storage.containers import read_files
+from sedd_ops.datasets.storage.locations import locate
+from sedd_ops.datasets.storage.stored import STREAM
 from sedd_ops.datasets.videos import read_videos
-from sedd_ops.errors import SeddError
 
 
 @dataclass(frozen=True)

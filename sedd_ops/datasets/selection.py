@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import polars as pl
 import xxhash
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
 
 
 def unwanted(frames: pl.DataFrame, source: Source) -> pl.Expr:

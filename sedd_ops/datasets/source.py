@@ -26,6 +26,11 @@ class Source(BaseModel):
         0.25, ge=0, le=1, description="The share of unreadable files past which the dataset fails."
     )
 
+    @field_validator("max_frames", mode="before")
+    @classmethod
+    def _zero_is_no_cap(cls, cap: object) -> object:
+        return None if cap == 0 else cap
+
     @field_validator("drive_pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:

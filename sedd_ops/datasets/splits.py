@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from sedd_ops.base.hashing import seed_from
 from sedd_ops.datasets.layouts.twins import TWIN_SPLITS
-from sedd_ops.hashing import seed_from
 
 FEW_DRIVES = 7
 _BY_FIFTH = ("train", "train", "train", "val", "test")

@@ -8,7 +8,7 @@ from itertools import islice
 
 import polars as pl
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30

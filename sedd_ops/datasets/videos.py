@@ -6,10 +6,10 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from sedd_ops.datasets.archives import DAMAGE
-from sedd_ops.datasets.containers import open_files
 from sedd_ops.datasets.decoding import UnreadableFrame, require_size
-from sedd_ops.datasets.locations import Location
+from sedd_ops.datasets.storage.archives import DAMAGE
+from sedd_ops.datasets.storage.containers import open_files
+from sedd_ops.datasets.storage.locations import Location
 
 VIDEO = r"\.(?:mp4|m4v|mov|mkv|webm|avi|mts|m2ts)$"
 # Left to itself, FFmpeg would also follow a playlist to other files and hosts.

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import write_atomically
+from sedd_ops.base.progress import progress_bar
 from sedd_ops.demo.photographs import pan, photographs
 from sedd_ops.demo.renderer import Quality, render
-from sedd_ops.errors import SeddError
-from sedd_ops.files import write_atomically
-from sedd_ops.progress import progress_bar
 from sedd_ops.workspace.settings import SETTINGS_FILE
 
 ROUTES, STEPS = 6, 5

@@ -7,6 +7,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.parallel import map_ahead
+from sedd_ops.base.progress import progress_bar
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.diagnosis.advice import recommend, stands_out
 from sedd_ops.diagnosis.findings import Diagnosis, Trial
@@ -14,13 +17,10 @@ from sedd_ops.diagnosis.fixes import Fix, Strength, fixes_for
 from sedd_ops.diagnosis.levels import Grading
 from sedd_ops.diagnosis.patches import Patches, all_crops
 from sedd_ops.diagnosis.samples import Sample, common_width, read_sample
-from sedd_ops.errors import SeddError
 from sedd_ops.gap.change import measure_change
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.parallel import map_ahead
-from sedd_ops.progress import progress_bar
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.model import StyleModel

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.sets import FEWEST_FRAMES
 from sedd_ops.studies.folds import Subject
 from sedd_ops.style.model import StyleModel

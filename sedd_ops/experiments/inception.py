@@ -9,9 +9,9 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from sedd_ops.base.parallel import batched
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import Payload, pixels_of, read_frames
-from sedd_ops.parallel import batched
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import choose_device, map_on_cores
 from sedd_ops.style.weights import hub_file

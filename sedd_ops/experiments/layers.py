@@ -11,14 +11,14 @@ from torchvision.models import resnet18
 from torchvision.models.feature_extraction import create_feature_extractor
 from torchvision.transforms.functional import normalize
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import progress_bar
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_pixels
-from sedd_ops.errors import SeddError
 from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.figures import maps_png
 from sedd_ops.experiments.study import Study, metrics_of
 from sedd_ops.gap.wording import percent
-from sedd_ops.progress import progress_bar
 from sedd_ops.style.engine import choose_device
 from sedd_ops.style.trunk import IMAGENET_MEAN, IMAGENET_STD
 from sedd_ops.style.views import PAPER_VIEWS

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import say
 from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.retraining import TRAINING_BUDGET, Retraining
 from sedd_ops.gap.distances import distances_to
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import FEWEST_FRAMES
-from sedd_ops.progress import say
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.sample import capped
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import say
 from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.figures import bars_png
 from sedd_ops.experiments.ordering import order_under, sides
@@ -16,7 +17,6 @@ from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import measure_gap
 from sedd_ops.gap.sets import EmbeddedSet
 from sedd_ops.gap.wording import counted
-from sedd_ops.progress import say
 from sedd_ops.studies.folds import plan_folds, settle_subjects
 from sedd_ops.studies.order import Order, order_accuracy
 

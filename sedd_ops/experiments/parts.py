@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.embedding import embedded_set
-from sedd_ops.errors import SeddError
 from sedd_ops.experiments.bench import Bench
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 from sedd_ops.gap.wording import counted
+from sedd_ops.scoring.yardstick import embedded_set
 from sedd_ops.studies.folds import Subject
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore

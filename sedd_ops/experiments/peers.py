@@ -7,11 +7,11 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.parallel import batched
+from sedd_ops.base.progress import progress_bar
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
 from sedd_ops.experiments.inception import FEATURES, Inception
-from sedd_ops.parallel import batched
-from sedd_ops.progress import progress_bar
 from sedd_ops.style.compute import Compute
 from sedd_ops.training.sample import stable_sample
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
 from sedd_ops.experiments.parts import checksums, embed, without
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet

@@ -4,7 +4,7 @@ from collections import Counter
 
 import polars as pl
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.experiments.bench import Bench, cap_sentence
 from sedd_ops.experiments.figures import bars_png
 from sedd_ops.experiments.ordering import describe_order, order_under

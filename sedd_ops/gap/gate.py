@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.change import Change, measure_change
 from sedd_ops.gap.health import Health, check_health, health_failures
 from sedd_ops.gap.intervals import Estimate, student

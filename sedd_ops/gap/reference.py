@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
 from sedd_ops.gap.floor import measure_floor
 from sedd_ops.gap.intervals import Term

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
 from sedd_ops.gap.intervals import Estimate, Term, length_of_means, length_of_products
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet

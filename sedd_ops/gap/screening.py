@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.change import Change, measure_change
 from sedd_ops.gap.intervals import LEVEL, Estimate
 from sedd_ops.gap.reference import Reference

@@ -1,17 +1,14 @@
 """A dataset as the measures see it: a table of frames and one embedding a frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.units import Units, find_units, group_means
-
-if TYPE_CHECKING:
-    from sedd_ops.gap.reference import Reference
 
 FEWEST_FRAMES = 5
 
@@ -23,6 +20,8 @@ class EmbeddedSet:
     embeddings: np.ndarray  # (frames, dimensions), rows as in `frames`
     lost: dict[str, int] = field(default_factory=dict)  # read but not scored, by reason
     lost_blank: int = 0  # how many of the lost frames were blank
+    # The JPEG thumbnails of some rows of `frames`. None where only embeddings are at hand.
+    thumbnails: Callable[[pl.DataFrame], list[bytes | None]] | None = None
 
     def __post_init__(self) -> None:
         if len(self.frames) != len(self.embeddings):
@@ -77,24 +76,6 @@ class EmbeddedSet:
                 f"{self.name}: too few frames to score: found {len(self)}{left_out}, "
                 f"need at least {FEWEST_FRAMES}; add more usable frames."
             )
-
-
-def leave_out_shared(
-    candidate: EmbeddedSet, reference: "Reference", trained_on: frozenset[str]
-) -> EmbeddedSet:
-    """Drop frames that are also in the reference or were trained on: they would flatter a score."""
-    known = pl.concat(
-        [pl.Series(list(trained_on), dtype=pl.String)]
-        + [real.frames["checksum"] for real in reference.sets]
-    )
-    shared = candidate.frames["checksum"].is_in(known.implode()).fill_null(False).to_numpy()
-    if not shared.any():
-        return candidate
-    return replace(
-        candidate.take(np.flatnonzero(~shared)),
-        lost=candidate.lost | {"shared": candidate.lost.get("shared", 0) + int(shared.sum())},
-        lost_blank=candidate.lost_blank + int(candidate.frames["blank"].filter(shared).sum()),
-    )
 
 
 def even_samples(sets: list[EmbeddedSet], total: int) -> list[EmbeddedSet]:

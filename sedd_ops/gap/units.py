@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from sedd_ops.hashing import seed_from
+from sedd_ops.base.hashing import seed_from
 
 FEWEST_DRIVES = 5
 MOST_UNITS = 128

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import polars as pl
 
+from sedd_ops.base.names import slug
 from sedd_ops.gap import breakdown
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
-from sedd_ops.names import slug
 from sedd_ops.reports.answers import dataset_answer, where_it_lies
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.heat import pooled_heat

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from sedd_ops.base.names import slug
 from sedd_ops.gap import wording
 from sedd_ops.gap.score import Gap
-from sedd_ops.names import slug
 from sedd_ops.reports.inputs import Provenance
 
 FORMAT_VERSION = 1

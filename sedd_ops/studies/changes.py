@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from sedd_ops.hashing import fingerprint
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.style.views import Views
 from sedd_ops.training.camera import as_pixels, h264, jpeg
 

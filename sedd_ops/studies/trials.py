@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.embedding import embedded_set
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import Gap, estimate_sedd1, measure_gap
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.scoring.yardstick import embedded_set
 from sedd_ops.studies.changes import CHANGES, CODECS, SIZES, ChangedFrames
 from sedd_ops.studies.folds import Subject
 from sedd_ops.style.model import StyleModel

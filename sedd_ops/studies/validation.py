@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import say
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
 from sedd_ops.gap.sets import FEWEST_FRAMES
-from sedd_ops.progress import say
 from sedd_ops.studies.checks import Check, Evidence, run_checks
 from sedd_ops.studies.folds import Fold, Subject, plan_folds, settle_subjects
 from sedd_ops.studies.trials import Response, Trial

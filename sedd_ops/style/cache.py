@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sedd_ops.tables import read_table, write_table
+from sedd_ops.base.tables import read_table, write_table
 
 Schema = Mapping[str, type[pl.DataType]]
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.reading import shard_frames
-from sedd_ops.errors import SeddError
 from sedd_ops.style.extraction import Extracted, Job, extract
 from sedd_ops.style.views import view_seed
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from sedd_ops.parallel import usable_cores
+from sedd_ops.base.parallel import usable_cores
 
 
 class Compute(BaseModel):

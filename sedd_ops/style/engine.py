@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import torch
 
-from sedd_ops.errors import SeddError
-from sedd_ops.parallel import Item, Result, map_ahead
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.parallel import Item, Result, map_ahead
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.winograd import WinogradConv

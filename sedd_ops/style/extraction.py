@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
+from sedd_ops.base.parallel import batched
+from sedd_ops.datasets.facts import decode_frame, payload_checksum
 from sedd_ops.datasets.reading import Payload, read_frames
 from sedd_ops.datasets.source import Source
-from sedd_ops.inspection import examine, payload_checksum
-from sedd_ops.parallel import batched
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.featurizer import Featurizer
@@ -96,7 +96,7 @@ def _prepare(payload: Payload, job: Job) -> Extracted:
     copies = None if key in job.cached_copies else job.copies
     if not needs_features and copies is None:
         return result
-    facts, pixels = examine(payload)
+    facts, pixels = decode_frame(payload)
     views = job.featurizer.views
     if needs_features:
         result.features = {"key": key, **facts}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from sedd_ops.hashing import fingerprint
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.style.gram import log_gram, standardised_gram
 from sedd_ops.style.trunk import Trunk
 from sedd_ops.style.views import DEFAULT_VIEWS, Views

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from sedd_ops.embedding import EMBEDDING_VALUES
+from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.style.gram import GRAM_VALUES
 
 FEATURES = 192

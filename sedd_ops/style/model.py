@@ -11,8 +11,8 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import checksum
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import checksum
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.head import HEADS
 from sedd_ops.style.trunk import Trunk

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from sedd_ops.datasets.dataset import Dataset, sift
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.progress import progress_bar
+from sedd_ops.datasets.dataset import Dataset, filter_frames
+from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
 from sedd_ops.datasets.source import Source
-from sedd_ops.datasets.survey import SURVEY_VERSION
-from sedd_ops.embedding import EMBEDDING_VALUES
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import fingerprint
-from sedd_ops.progress import progress_bar
+from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.style.cache import Schema, ShardedTable
 from sedd_ops.style.cluster import extract_on_cluster
 from sedd_ops.style.compute import Compute
@@ -64,7 +64,7 @@ class FeatureStore:
         self.work = work or Work()
         self._root = cache_dir / f"v{CACHE_FORMAT}"
         self._checksums = ShardedTable(self._root / "checksums", _CHECKSUMS)
-        self._features = ShardedTable(self._folder("features", SURVEY_VERSION), _FEATURES)
+        self._features = ShardedTable(self._folder("features", FACTS_VERSION), _FEATURES)
 
     def with_featurizer(self, featurizer: Featurizer) -> "FeatureStore":
         if featurizer.id == self.featurizer.id:
@@ -73,7 +73,7 @@ class FeatureStore:
 
     def load(self, name: str, source: Source) -> Dataset:
         listing = list_frames(source)
-        return sift(name, source, listing, self.facts(name, source, listing))
+        return filter_frames(name, source, listing, self.facts(name, source, listing))
 
     def facts(
         self, name: str, source: Source, listing: Listing, copies: Copies | None = None

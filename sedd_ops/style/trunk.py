@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from sedd_ops.hashing import checksum
+from sedd_ops.base.hashing import checksum
 from sedd_ops.style.weights import TRUNK_LAYERS, TRUNK_SHAPES
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from sedd_ops.hashing import fingerprint, seed_from
+from sedd_ops.base.hashing import fingerprint, seed_from
 
 Span = tuple[float, float]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 
 # torchvision's IMAGENET1K_V1, which the paper uses.
 HUB_REPOSITORY = "timm/resnet18.tv_in1k"

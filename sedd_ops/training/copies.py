@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from sedd_ops.hashing import fingerprint, seed_from
+from sedd_ops.base.hashing import fingerprint, seed_from
 from sedd_ops.style.views import Views
 from sedd_ops.training import camera
 from sedd_ops.training.damage import damage

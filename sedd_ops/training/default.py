@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from sedd_ops.starter.model import starter_for
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.head import FEATURES, DefaultHead
 from sedd_ops.training import losses
@@ -17,6 +16,7 @@ from sedd_ops.training.copies import BROKEN, INTACT, Copy
 from sedd_ops.training.geometry import DIRECTIONS, Geometry, fit_geometry
 from sedd_ops.training.loop import Trained
 from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.starter.model import starter_for
 
 
 @dataclass(frozen=True)

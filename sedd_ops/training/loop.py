@@ -8,8 +8,8 @@ from typing import Protocol
 
 import torch
 
-from sedd_ops.errors import SeddError
-from sedd_ops.progress import progress_bar
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.progress import progress_bar
 from sedd_ops.style.featurizer import Featurizer
 
 

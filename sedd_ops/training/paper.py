@@ -17,7 +17,7 @@ from torchvision.transforms.functional import normalize
 
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_pixels
-from sedd_ops.embedding import EMBEDDING_VALUES
+from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.style.engine import choose_device
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.gram import standardised_gram

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from sedd_ops.base.hashing import seed_from
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.hashing import seed_from
 
 AUGMENTED_FRAMES = 80
 

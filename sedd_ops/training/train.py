@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.training.copies import TRAINING_COPIES

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sedd_ops.files import PARTIAL_SUFFIX
+from sedd_ops.base.files import PARTIAL_SUFFIX
 from sedd_ops.workspace.session import Session
 
 

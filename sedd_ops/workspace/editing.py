@@ -7,12 +7,12 @@ from typing import Any
 
 import tomlkit
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import require_outside, write_atomically
+from sedd_ops.base.names import check_name
+from sedd_ops.base.options import checked
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.listing import list_frames
-from sedd_ops.datasets.locations import redact
-from sedd_ops.errors import SeddError
-from sedd_ops.files import require_outside, write_atomically
-from sedd_ops.names import check_name
-from sedd_ops.options import checked
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.inbox import Inbox
 from sedd_ops.workspace.settings import (

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.gap.gate import EXIT_CODES, Verdict, judge
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.hashing import fingerprint
 from sedd_ops.workspace.ingest import require_usable, sift_frames
 from sedd_ops.workspace.scoring import (
     SCORE_VERSION,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.diagnosis.findings import Diagnosis
-from sedd_ops.diagnosis.page import diagnosis_path, diagnosis_report
 from sedd_ops.diagnosis.search import diagnose
-from sedd_ops.errors import SeddError
-from sedd_ops.loss import SeddLoss
+from sedd_ops.reports.diagnosis_page import diagnosis_path, diagnosis_report
+from sedd_ops.scoring.loss import SeddLoss
 from sedd_ops.workspace.ingest import load_dataset, require_usable
 from sedd_ops.workspace.publishing import current_provenance, under_reports
 from sedd_ops.workspace.scoring import current_reference, scored_set

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from sedd_ops.progress import say
+from sedd_ops.base.progress import say
+from sedd_ops.base.tables import read_table, write_table
 from sedd_ops.reports.inputs import Provenance, Row
-from sedd_ops.tables import read_table, write_table
 from sedd_ops.workspace.session import Session
 
 HISTORY = pl.Schema(

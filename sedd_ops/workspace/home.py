@@ -8,10 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sedd_ops.errors import SeddError
-from sedd_ops.files import write_atomically
-from sedd_ops.hashing import seed_from
-from sedd_ops.progress import say
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import write_atomically
+from sedd_ops.base.hashing import seed_from
+from sedd_ops.base.progress import say
 from sedd_ops.workspace.settings import Settings, parse_settings, read_settings_text
 
 STATE_FORMAT = 1

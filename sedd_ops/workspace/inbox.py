@@ -11,13 +11,13 @@ from pathlib import Path, PurePosixPath
 import fsspec
 from pydantic import BaseModel
 
-from sedd_ops.datasets.archives import ARCHIVE
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.names import check_name, slug
 from sedd_ops.datasets.listing import COMPLETION_MARKER
-from sedd_ops.datasets.locations import location_stamp
+from sedd_ops.datasets.storage.archives import ARCHIVE
+from sedd_ops.datasets.storage.locations import location_stamp
 from sedd_ops.datasets.videos import VIDEO
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import fingerprint
-from sedd_ops.names import check_name, slug
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.records import read_record, write_record
 from sedd_ops.workspace.settings import DatasetSettings, Settings

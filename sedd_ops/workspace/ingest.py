@@ -10,13 +10,14 @@ from dataclasses import replace
 
 import polars.selectors as cs
 
-from sedd_ops.datasets.dataset import Dataset, sift
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.secrets import redact
+from sedd_ops.base.tables import table_fingerprint
+from sedd_ops.datasets.dataset import Dataset, filter_frames
+from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
-from sedd_ops.datasets.locations import LocationMissing, redact
-from sedd_ops.datasets.survey import SURVEY_VERSION
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import fingerprint
-from sedd_ops.tables import table_fingerprint
+from sedd_ops.datasets.storage.locations import LocationMissing
 from sedd_ops.training.sample import augmented_sample
 from sedd_ops.workspace.holdout import settled_split
 from sedd_ops.workspace.records import DatasetRecord
@@ -50,7 +51,7 @@ def list_dataset(session: Session, name: str) -> DatasetRecord:
             folder.update(expired=True, error=None, settings_key=settings_key)
             return folder.record
         key = fingerprint(
-            settings_key, SURVEY_VERSION, listing.skipped, table_fingerprint(listing.frames)
+            settings_key, FACTS_VERSION, listing.skipped, table_fingerprint(listing.frames)
         )
         if key != folder.record.listing_key or folder.read("listing", key) is None:
             folder.write("listing", key, listing.frames, listing_key=key)
@@ -106,7 +107,7 @@ def sift_frames(session: Session, name: str) -> DatasetRecord:
         if list_dataset(session, name).expired:
             folder.update(error="Its files have expired and its tables are lost: remove it.")
         return sift_frames(session, name)
-    dataset = sift(name, session.source(name), listing, facts)
+    dataset = filter_frames(name, session.source(name), listing, facts)
     split = settled_split(dataset.frames, session.datasets[name].role)
     dataset = replace(dataset, table=dataset.table.with_columns(split))
     try:
@@ -206,7 +207,7 @@ def _extract_training_copies(session: Session, name: str, listing: Listing) -> N
         training = eligible.filter(settled_split(eligible, role) == "train")
         sample = replace(listing, frames=augmented_sample(training))
         facts = session.store.facts(name, source, sample, TRAINING_COPIES)
-        dropped = sift(name, source, sample, facts).table.drop_nulls("excluded")
+        dropped = filter_frames(name, source, sample, facts).table.drop_nulls("excluded")
         if dropped.is_empty():
             return
         eligible = eligible.join(dropped, on="frame", how="anti", maintain_order="left")

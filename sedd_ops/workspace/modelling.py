@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import checksum, fingerprint
+from sedd_ops.base.names import slug
+from sedd_ops.base.progress import say
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import checksum, fingerprint
-from sedd_ops.names import slug
-from sedd_ops.progress import say
-from sedd_ops.starter.files import STARTER_HEAD
 from sedd_ops.training.recipe import RECIPE_VERSION
+from sedd_ops.training.starter.files import STARTER_HEAD
 from sedd_ops.workspace.ingest import load_dataset, named, require_usable, sift_frames
 from sedd_ops.workspace.records import ModelRecord
 from sedd_ops.workspace.session import Session
@@ -81,7 +81,7 @@ def _model_for_inputs(session: Session) -> ModelRecord:
     if known := _known_model(session, inputs_key):
         return known
     if not synthetic:
-        from sedd_ops.starter.model import starter_model
+        from sedd_ops.training.starter.model import starter_model
 
         starter = starter_model(session.store.featurizer.trunk.weights)
         return session.registry.register(starter, inputs_key, settings={}, curves={})

@@ -9,9 +9,9 @@ from pathlib import Path
 import fsspec
 from pydantic import RootModel
 
-from sedd_ops.datasets.locations import redact
-from sedd_ops.errors import SeddError
-from sedd_ops.files import replacing
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import replacing
+from sedd_ops.base.secrets import redact
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.records import read_record, write_record
 

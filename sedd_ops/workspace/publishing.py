@@ -9,18 +9,18 @@ from importlib.metadata import version
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.names import slug
+from sedd_ops.base.progress import say
+from sedd_ops.base.secrets import redact
+from sedd_ops.base.tables import table_fingerprint
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.datasets.locations import redact
-from sedd_ops.errors import SeddError
 from sedd_ops.gap.score import Gap
 from sedd_ops.gap.screening import Screening, screen, split_by
-from sedd_ops.hashing import fingerprint
-from sedd_ops.names import slug
-from sedd_ops.pictures import CachedPictures
-from sedd_ops.progress import say
 from sedd_ops.reports.inputs import Provenance, Row
-from sedd_ops.results import Results
-from sedd_ops.tables import table_fingerprint
+from sedd_ops.reports.pictures import CachedPictures
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace.gating import stored_verdict
 from sedd_ops.workspace.history import extend_history
 from sedd_ops.workspace.ingest import load_dataset, named, require_usable

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
 
-from sedd_ops.files import write_atomically
-from sedd_ops.names import slug
-from sedd_ops.tables import read_table, write_table
+from sedd_ops.base.files import write_atomically
+from sedd_ops.base.names import slug
+from sedd_ops.base.tables import read_table, write_table
 from sedd_ops.workspace.home import Home
 
 Stored = TypeVar("Stored", bound=BaseModel)

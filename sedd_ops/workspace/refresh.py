@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sedd_ops.progress import say
-from sedd_ops.results import Results
+from sedd_ops.base.progress import say
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.ingest import list_dataset, sift_frames
 from sedd_ops.workspace.modelling import ensure_model, require_reference

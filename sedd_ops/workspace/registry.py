@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sedd_ops.datasets.locations import redact
-from sedd_ops.errors import SeddError
-from sedd_ops.files import write_atomically
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import write_atomically
+from sedd_ops.base.secrets import redact
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.records import ModelRecord
 from sedd_ops.workspace.settings import StorageSettings

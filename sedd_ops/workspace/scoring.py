@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from sedd_ops.embedding import EMBEDDING_VALUES, embedded_set
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import measure_gap, measure_own_gap
-from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, leave_out_shared
-from sedd_ops.hashing import fingerprint
+from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
+from sedd_ops.scoring.yardstick import Yardstick, embedded_set
+from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.workspace.ingest import (
     load_dataset,
     named,
@@ -100,8 +101,7 @@ def scored_set(session: Session, name: str) -> EmbeddedSet:
     whole = _whole_set(session, name)
     if role == "training":
         whole = whole.take(np.flatnonzero(whole.frames["split"] != "train"))
-    trained_on = frozenset(whole.frames.filter("trained_on")["checksum"])
-    return leave_out_shared(whole, reference, trained_on)
+    return Yardstick(session.model, "", reference, "").leave_out_known(whole)
 
 
 def score_dataset(session: Session, name: str) -> DatasetRecord:

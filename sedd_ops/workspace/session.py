@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import require_outside, write_atomically
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
-from sedd_ops.files import require_outside, write_atomically
-from sedd_ops.frozen import Frozen
 from sedd_ops.gap.reference import Reference
-from sedd_ops.hashing import fingerprint
+from sedd_ops.scoring.frozen import Frozen
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.inbox import Inbox
 from sedd_ops.workspace.output import Output

@@ -16,11 +16,11 @@ from pydantic import (
     model_validator,
 )
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.names import check_name
+from sedd_ops.base.options import checked
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.names import check_name
-from sedd_ops.options import checked
 from sedd_ops.style.compute import Compute
 from sedd_ops.training.recipe import Recipe
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from sedd_ops.base.progress import say
 from sedd_ops.experiments.catalogue import Study, run_study
-from sedd_ops.progress import say
 from sedd_ops.studies.folds import Subject
 from sedd_ops.studies.validation import Validation, validate
 from sedd_ops.workspace.ingest import load_dataset, named, sift_frames

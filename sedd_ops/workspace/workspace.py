@@ -6,15 +6,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sedd_ops.errors import SeddError
-from sedd_ops.files import require_outside
-from sedd_ops.frozen import Frozen
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import require_outside
+from sedd_ops.base.options import checked
+from sedd_ops.base.progress import say
 from sedd_ops.gap.gate import Verdict
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.screening import Screening
-from sedd_ops.options import checked
-from sedd_ops.progress import say
-from sedd_ops.results import Results
+from sedd_ops.scoring.frozen import Frozen
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace import editing
 from sedd_ops.workspace.cleaning import reclaim_space
 from sedd_ops.workspace.gating import judge_dataset
@@ -30,7 +30,7 @@ from sedd_ops.workspace.settings import GateSettings, ScreeningSettings
 if TYPE_CHECKING:
     from sedd_ops.diagnosis.findings import Diagnosis
     from sedd_ops.experiments.catalogue import Study
-    from sedd_ops.loss import SeddLoss
+    from sedd_ops.scoring.loss import SeddLoss
     from sedd_ops.studies.validation import Validation
     from sedd_ops.style.model import StyleModel
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from tests.datasets.trees import grow, listed, pack
 
 FRAMES = ["a/001.png", "a/002.png", "b/003.png"]

@@ -6,11 +6,12 @@ import zipfile
 import polars as pl
 import pytest
 
-from sedd_ops.datasets import archives
-from sedd_ops.datasets.locations import LocationMissing, location_stamp, redact
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.reading import read_frames, read_pixels, shard_frames
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
+from sedd_ops.datasets.storage import archives
+from sedd_ops.datasets.storage.locations import LocationMissing, location_stamp
 from tests.datasets.trees import encode, film, grow, listed, load, pack, picture
 
 ODD_NAMES = ["a b+c%20[1]/2.PNG", "a b+c%20[1]/10..jpg", "东京 é/#1?*.png"]

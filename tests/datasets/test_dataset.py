@@ -5,8 +5,8 @@ import sys
 import polars as pl
 import pytest
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.night import is_night
-from sedd_ops.errors import SeddError
 from tests.datasets.trees import encode, grow, load, picture
 
 DAY, NIGHT = encode(picture()), encode(picture(brightest=12))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from tests.datasets.trees import film, grow, listed, names, pack
 
 RAW = "2011_09_26/2011_09_26_drive_0001"

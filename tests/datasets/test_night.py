@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sedd_ops.datasets.decoding import decode
-from sedd_ops.datasets.survey import survey
+from sedd_ops.datasets.facts import survey
 from tests.datasets.trees import picture
 
 DAYTIME_SETS = (

@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from sedd_ops.datasets.locations import LocationMissing, location_stamp
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.reading import read_frames
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
+from sedd_ops.datasets.storage.locations import LocationMissing, location_stamp
 from tests.datasets.test_containers import LITTER, ODD_NAMES, essence
 from tests.datasets.trees import film, grow, listed, load, names
 

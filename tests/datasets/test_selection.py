@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from tests.datasets.trees import grow, listed, names
 
 FILES = ["a/1.png", "a/fog/2.jpg", "ab/3.png", "run[1]/4.png", "run1/5.png"]

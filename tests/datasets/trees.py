@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from sedd_ops.datasets.dataset import FACTS, sift
+from sedd_ops.base.hashing import checksum, seed_from
+from sedd_ops.datasets.dataset import FACTS, filter_frames
 from sedd_ops.datasets.decoding import UnreadableFrame, decode
+from sedd_ops.datasets.facts import survey
 from sedd_ops.datasets.listing import list_frames
 from sedd_ops.datasets.reading import read_frames
 from sedd_ops.datasets.source import Source
-from sedd_ops.datasets.survey import survey
-from sedd_ops.hashing import checksum, seed_from
 
 
 def picture(name="", *, brightest=255):
@@ -70,7 +70,7 @@ def load(location, **settings):
     source = Source(location=str(location), **settings)
     listing = list_frames(source)
     facts = [_facts(payload) for payload in read_frames(source, listing.frames)]
-    return sift("batch", source, listing, pl.DataFrame(facts, schema=FACTS))
+    return filter_frames("batch", source, listing, pl.DataFrame(facts, schema=FACTS))
 
 
 def _facts(payload):

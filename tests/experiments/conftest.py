@@ -5,12 +5,12 @@ import pytest
 
 from sedd_ops.datasets.source import Source
 from sedd_ops.experiments.catalogue import run_study
-from sedd_ops.starter.model import starter_model
 from sedd_ops.studies.folds import Subject
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.weights import load_trunk_weights
 from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.starter.model import starter_model
 
 
 @pytest.fixture(scope="package")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from safetensors.torch import save_file
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.experiments.layers import describe, neighbour_shares
 from sedd_ops.studies.folds import Subject
 from sedd_ops.style.weights import load_trunk_weights

@@ -11,8 +11,8 @@ from scipy.linalg import sqrtm
 from torchvision.models import inception_v3
 from torchvision.transforms.functional import normalize, to_tensor
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.errors import SeddError
 from sedd_ops.experiments import peers
 from sedd_ops.experiments.inception import HUB_REPOSITORY, Inception
 from sedd_ops.style.compute import Compute

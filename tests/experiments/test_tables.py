@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 
 
 def rows(study):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap import distances
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import Gap, measure_gap, measure_own_gap
-from sedd_ops.gap.sets import even_samples, leave_out_shared
+from sedd_ops.gap.sets import even_samples
 from tests.gap.simulation import embedded, offset, real, simulated
 
 
@@ -123,18 +123,6 @@ def test_few_drives_use_blocks_and_say_so():
     assert "these 2 drives only" in gap.notes[0]
     assert not measure_gap(simulated("batch", rng, [6] * 5), real(rng)).notes
     assert Gap.from_dict(json.loads(json.dumps(gap.as_dict()))) == gap
-
-
-def test_frames_shared_with_the_reference_or_training_are_left_out():
-    rng = np.random.default_rng(0)
-    reference = real(rng)
-    checksums = ["real-0", "real-7", "trained", *"abcdefg"]
-    batch = simulated("batch", rng, [10], checksum=checksums, lost={"night": 2})
-    kept = leave_out_shared(batch, reference, frozenset({"trained"}))
-    assert kept.frames["checksum"].to_list() == list("abcdefg")
-    assert np.array_equal(kept.embeddings, batch.embeddings[3:])
-    assert kept.lost == {"night": 2, "shared": 3}
-    assert "left out: 3" in measure_gap(kept, reference).notes[-1]
 
 
 def test_a_reference_sets_own_row_compares_disjoint_drives():

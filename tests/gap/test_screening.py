@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.scenes import pair_rows
 from sedd_ops.gap.screening import screen, split_by
 from tests.gap.simulation import embedded, footage, offset, real, rebuilt, simulated

@@ -17,7 +17,7 @@ from tests.footage import scores
 
 
 def refresh(root, fatal_step):
-    steps, examine = itertools.count(), extraction.examine
+    steps, decode_frame = itertools.count(), extraction.decode_frame
 
     def step():
         if next(steps) == fatal_step:
@@ -27,11 +27,11 @@ def refresh(root, fatal_step):
         with (root / "decoded.log").open("a") as log:
             log.write(".")
         step()
-        return examine(payload)
+        return decode_frame(payload)
 
     # A step is a frame decoded, a file moved into place or a database opened.
     sys.addaudithook(lambda event, _: event in ("os.rename", "sqlite3.connect") and step())
-    extraction.examine = counted_examine
+    extraction.decode_frame = counted_examine
     results = run_refresh(Home(root), [])
     outcome = {"steps": next(steps), "scores": scores(results), "version": results.model_version}
     (root / "outcome.json").write_text(json.dumps(outcome))

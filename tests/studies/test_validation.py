@@ -2,10 +2,10 @@ import json
 
 import polars as pl
 
-from sedd_ops.starter.model import starter_for
 from sedd_ops.studies import validation
 from sedd_ops.studies.folds import Subject
 from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.starter.model import starter_for
 from sedd_ops.training.train import train
 from tests.training.stores import load, shared_store
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sedd_ops.errors import SeddError
-from sedd_ops.starter.files import STARTER_HEAD
-from sedd_ops.starter.model import starter_model
+from sedd_ops.base.errors import SeddError
 from sedd_ops.style import model as model_module
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.weights import load_trunk_weights
+from sedd_ops.training.starter.files import STARTER_HEAD
+from sedd_ops.training.starter.model import starter_model
 
 
 @pytest.fixture(scope="module")

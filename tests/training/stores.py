@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from sedd_ops.comparison.inputs import user_cache
+from sedd_ops.base.files import user_cache
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.featurizer import default_featurizer
 from sedd_ops.style.store import FeatureStore

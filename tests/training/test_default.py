@@ -3,10 +3,10 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from sedd_ops.errors import SeddError
-from sedd_ops.starter.model import starter_for
+from sedd_ops.base.errors import SeddError
 from sedd_ops.training.losses import contrastive_loss, ranking_loss
 from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.starter.model import starter_for
 from sedd_ops.training.train import train
 from tests.training.stores import load, shared_store
 

@@ -62,14 +62,14 @@ def test_a_full_disk_loses_nothing(workspace, tmp_path, monkeypatch, writes):
 def test_a_batch_that_changes_during_its_run_is_scored_as_it_ends(workspace, tmp_path, monkeypatch):
     workspace.add("batch", batch := write_renders(tmp_path / "batch", routes=range(5)))
     append_settings(workspace, "[compute]\nthreads = 1\nshard_frames = 4")
-    examine, rewrites = extraction.examine, [batch]
+    decode_frame, rewrites = extraction.decode_frame, [batch]
 
     def examine_then_rewrite(payload):
         if rewrites:
             write_renders(rewrites.pop(), FLAT)
-        return examine(payload)
+        return decode_frame(payload)
 
-    monkeypatch.setattr(extraction, "examine", examine_then_rewrite)
+    monkeypatch.setattr(extraction, "decode_frame", examine_then_rewrite)
     found = scores(workspace.refresh())
     assert found["batch"] == pytest.approx(found["flat"])
 

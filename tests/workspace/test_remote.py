@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from sedd_ops import SeddError, Workspace
-from sedd_ops.datasets.remote import S3Location
+from sedd_ops.datasets.storage.remote import S3Location
 from sedd_ops.style.cache import ShardedTable
 from tests.footage import FLAT, append_settings, assert_same_scores, files_of, land, scores
 from tests.processes import free_port, serving

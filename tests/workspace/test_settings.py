@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sedd_ops import SeddError, Workspace
-from sedd_ops.names import slug
+from sedd_ops.base.names import slug
 from sedd_ops.workspace.settings import parse_settings
 from tests.footage import files_of, write_renders
 

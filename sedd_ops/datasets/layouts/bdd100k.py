@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, update
 from sedd_ops.datasets.layouts.records import read_records
 from sedd_ops.datasets.night import hint_from_label
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _RIDE = r"[0-9a-f]{8}-[0-9a-f]{8}"
 _LABELS = [

@@ -4,12 +4,12 @@ import re
 
 import polars as pl
 
-from sedd_ops.datasets.containers import read_files
-from sedd_ops.datasets.inventory import Inventory
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, camera_is, update
 from sedd_ops.datasets.layouts.twins import twin
 from sedd_ops.datasets.night import Hint
-from sedd_ops.errors import SeddError
+from sedd_ops.datasets.storage.containers import read_files
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _RAW_DRIVE = r"\d{4}_\d\d_\d\d_drive_\d{4}"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
+from sedd_ops.datasets.storage.inventory import Inventory
 
 VIDEO_LEAF = "<video>"  # a video is matched as a folder that holds one file of this name
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, camera_is, update
 from sedd_ops.datasets.layouts.records import read_records
 from sedd_ops.datasets.night import Hint
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _RELEASES = ("v1.0-mini", "v1.0-trainval", "v1.0-test")
 

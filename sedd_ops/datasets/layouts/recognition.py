@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.layouts.bdd100k import BDD100K
 from sedd_ops.datasets.layouts.carla import CARLA
 from sedd_ops.datasets.layouts.carla2real import CARLA2REAL
@@ -15,7 +15,7 @@ from sedd_ops.datasets.layouts.plain import describe_plainly
 from sedd_ops.datasets.layouts.shift import SHIFT
 from sedd_ops.datasets.layouts.synthia import SYNTHIA
 from sedd_ops.datasets.layouts.vkitti import VKITTI1, VKITTI2
-from sedd_ops.errors import SeddError
+from sedd_ops.datasets.storage.inventory import Inventory
 
 LAYOUTS = (
     *(KITTI, VKITTI1, VKITTI2, CITYSCAPES, NUSCENES, SHIFT, SYNTHIA, CARLA2REAL),

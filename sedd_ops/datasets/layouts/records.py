@@ -8,10 +8,10 @@ from typing import IO, Any
 import ijson
 import polars as pl
 
-from sedd_ops.datasets.archives import DAMAGE
-from sedd_ops.datasets.containers import open_files, read_files
-from sedd_ops.datasets.inventory import Inventory
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.datasets.storage.archives import DAMAGE
+from sedd_ops.datasets.storage.containers import open_files, read_files
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _SMALL_BYTES = 2**20
 

@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from sedd_ops.datasets.containers import read_files
-from sedd_ops.datasets.inventory import Inventory
 from sedd_ops.datasets.layouts.layout import (
     VIDEO_LEAF,
     Layout,
@@ -14,6 +12,8 @@ from sedd_ops.datasets.layouts.layout import (
 )
 from sedd_ops.datasets.night import Hint
 from sedd_ops.datasets.spreadsheet import read_spreadsheet
+from sedd_ops.datasets.storage.containers import read_files
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _SEQUENCE = r"[0-9a-f]{4}-[0-9a-f]{4}"
 _VIEW = r"front|(?:left|right)_(?:45|90|stereo)"

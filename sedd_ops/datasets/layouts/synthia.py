@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, camera_is
 from sedd_ops.datasets.night import Hint
+from sedd_ops.datasets.storage.inventory import Inventory
 
 
 def _describe(frames: pl.DataFrame, _: Inventory) -> pl.DataFrame:

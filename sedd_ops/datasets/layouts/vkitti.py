@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from sedd_ops.datasets.inventory import Inventory
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, camera_is
 from sedd_ops.datasets.layouts.twins import twin
 from sedd_ops.datasets.night import Hint
+from sedd_ops.datasets.storage.inventory import Inventory
 
 _VARIATION = r"clone|morning|overcast|sunset|fog|rain|\d\d-deg-(?:left|right)"
 

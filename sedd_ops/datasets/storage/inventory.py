@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sedd_ops.datasets.archives import ARCHIVE, DAMAGE, list_members
-from sedd_ops.datasets.locations import Entry, Location, locate
-from sedd_ops.datasets.stored import STORED, Stored
-from sedd_ops.errors import SeddError
-from sedd_ops.parallel import batched
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.parallel import batched
+from sedd_ops.datasets.storage.archives import ARCHIVE, DAMAGE, list_members
+from sedd_ops.datasets.storage.locations import Entry, Location, locate
+from sedd_ops.datasets.storage.stored import STORED, Stored
 
 _ARCHIVE = re.compile(ARCHIVE, re.IGNORECASE)
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import simplejpeg
 
+from sedd_ops.base.names import slug
 from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.gap.reference import Reference
-from sedd_ops.names import slug
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.inputs import Provenance
 

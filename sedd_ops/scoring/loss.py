@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from sedd_ops.errors import SeddError
-from sedd_ops.frozen import Frozen
+from sedd_ops.base.errors import SeddError
+from sedd_ops.scoring.frozen import Frozen
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.views import view_seed
 

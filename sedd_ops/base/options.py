@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
 
 Checked = TypeVar("Checked", bound=BaseModel)
 

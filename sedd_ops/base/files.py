@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sedd_ops.errors import SeddError
+from platformdirs import user_cache_path
+
+from sedd_ops.base.errors import SeddError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -38,3 +40,7 @@ def require_outside(target: Path, dataset_location: str) -> None:
             f"{target} lies inside the dataset {dataset}, where nothing is ever written: "
             "choose a place outside it."
         )
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("SEDD_CACHE") or user_cache_path("sedd"))

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import safetensors.torch
 import torch
 
-from sedd_ops.errors import SeddError
-from sedd_ops.starter.files import STARTER_HEAD
+from sedd_ops.base.errors import SeddError
 from sedd_ops.style.featurizer import Featurizer, default_featurizer
 from sedd_ops.style.head import DefaultHead
 from sedd_ops.style.model import StyleModel
+from sedd_ops.training.starter.files import STARTER_HEAD
 
 
 def starter_model(trunk_weights: Mapping[str, torch.Tensor]) -> StyleModel:

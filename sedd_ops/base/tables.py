@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sedd_ops.files import replacing
-from sedd_ops.hashing import checksum, fingerprint
+from sedd_ops.base.files import replacing
+from sedd_ops.base.hashing import checksum, fingerprint
 
 
 def write_table(path: Path, table: pl.DataFrame, *, compress: bool = True) -> None:

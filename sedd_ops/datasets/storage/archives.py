@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from sedd_ops.datasets.locations import Entry, Location, as_text, is_litter
-from sedd_ops.datasets.stored import RAW, STREAM, Stored
+from sedd_ops.datasets.storage.locations import Entry, Location, as_text, is_litter
+from sedd_ops.datasets.storage.stored import RAW, STREAM, Stored
 
 ARCHIVE = r"\.(?:zip|tar|tgz|tbz2?|txz|tar\.(?:gz|bz2|xz))$"
 # What the standard library raises for bad bytes. Trouble with a disk or network is a SeddError.

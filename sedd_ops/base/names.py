@@ -2,8 +2,8 @@
 
 import re
 
-from sedd_ops.errors import SeddError
-from sedd_ops.hashing import fingerprint
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 
 LONGEST_NAME = 120
 # Dagster reads `...` as a range of partitions.

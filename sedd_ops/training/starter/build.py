@@ -7,19 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from sedd_ops.comparison.inputs import user_cache
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import user_cache, write_atomically
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.source import Source
-from sedd_ops.errors import SeddError
-from sedd_ops.files import write_atomically
-from sedd_ops.starter.files import STARTER_SOURCES
-from sedd_ops.starter.model import head_file
 from sedd_ops.style.featurizer import default_featurizer
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.weights import load_trunk_weights
 from sedd_ops.training.copies import TrainingCopies
 from sedd_ops.training.default import DefaultTrainer
 from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.starter.files import STARTER_SOURCES
+from sedd_ops.training.starter.model import head_file
 from sedd_ops.training.train import fit
 
 STARTER_RECIPE = Recipe(start="scratch", epochs=5)

@@ -10,11 +10,11 @@ import polars as pl
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from sedd_ops.errors import SeddError
-from sedd_ops.files import write_atomically
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import write_atomically
+from sedd_ops.base.hashing import checksum, fingerprint
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
-from sedd_ops.hashing import checksum, fingerprint
 
 FROZEN_FORMAT = 1
 _HEADER = "sedd_frozen"

@@ -7,8 +7,9 @@ from typing import Any
 import fsspec
 from fsspec.asyn import sync
 
-from sedd_ops.datasets.locations import Entry, Location, is_litter, redact
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
+from sedd_ops.datasets.storage.locations import Entry, Location, is_litter
 
 ATTEMPTS = 5
 

@@ -13,17 +13,14 @@ from typing import IO, Any, NamedTuple
 
 import xxhash
 
-from sedd_ops.errors import SeddError
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
 
 _LITTER = re.compile(
     r"\..*|__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
     r"|Thumbs\.db|desktop\.ini",
     re.IGNORECASE | re.DOTALL,
 )
-# Secret keys may hold a slash, so a password runs to the last @, unless it is a port number.
-_USER_INFO = re.compile(r"(?<=s3://)[^\s/:@]*:\S*@|(?<=://)(?:[^\s/:@]*:(?!\d+/)\S*|[^\s/]+)@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
-
 # Bytes of a file name that are not UTF-8 are held in private-use characters, which tables accept.
 _HELD = {0xDC00 + byte: 0x10FF00 + byte for byte in range(128, 256)}
 _RELEASED = {held: raw for raw, held in _HELD.items()}
@@ -38,11 +35,6 @@ class Entry(NamedTuple):
     size: int
     version: str  # mtime and ctime, or ETag
     modified: float
-
-
-def redact(text: str) -> str:
-    """`text` without the user names, passwords and signed queries of the URLs in it."""
-    return _QUERY.sub(r"\1", _USER_INFO.sub("", text))
 
 
 def is_litter(path: str) -> bool:
@@ -69,7 +61,7 @@ def locate(location: str) -> "Location":
     if "://" not in location:
         # Not resolved: a link keeps the name by which its layout is recognised.
         return LocalLocation(as_text(os.path.abspath(os.path.expanduser(location))))  # noqa: PTH100, PTH111
-    from sedd_ops.datasets.remote import locate_url
+    from sedd_ops.datasets.storage.remote import locate_url
 
     return locate_url(location)
 

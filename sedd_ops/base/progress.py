@@ -1,5 +1,6 @@
 """Progress and remarks, on standard error."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -27,3 +28,18 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with bar:
         task = bar.add_task(label, total=total)
         yield lambda steps: bar.advance(task, steps)
+
+
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+_TERMINAL = _Terminal()
+
+
+def log_to_terminal() -> None:
+    """Show SEDD's messages on standard error, as the command does."""
+    logger = logging.getLogger("sedd_ops")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_TERMINAL)

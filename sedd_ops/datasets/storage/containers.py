@@ -11,10 +11,10 @@ from typing import IO
 
 import polars as pl
 
-from sedd_ops.datasets import archives
-from sedd_ops.datasets.locations import Location
-from sedd_ops.datasets.stored import MAX_FILE_BYTES, RAW, STORED, STREAM, Stored
-from sedd_ops.parallel import map_ahead
+from sedd_ops.base.parallel import map_ahead
+from sedd_ops.datasets.storage import archives
+from sedd_ops.datasets.storage.locations import Location
+from sedd_ops.datasets.storage.stored import MAX_FILE_BYTES, RAW, STORED, STREAM, Stored
 
 _AHEAD_BYTES = 256 * 2**20
 _SPOOLED_BYTES = 64 * 2**20

@@ -3,14 +3,14 @@ import polars as pl
 import pytest
 import safetensors.torch
 
-from sedd_ops.errors import SeddError
-from sedd_ops.starter import build
-from sedd_ops.starter.files import STARTER_HEAD, STARTER_SOURCES
-from sedd_ops.starter.model import starter_for, starter_model
+from sedd_ops.base.errors import SeddError
 from sedd_ops.studies.changes import DAMAGE, LADDERS
 from sedd_ops.studies.folds import Subject
 from sedd_ops.studies.trials import Trial
 from sedd_ops.style.weights import load_trunk_weights
+from sedd_ops.training.starter import build
+from sedd_ops.training.starter.files import STARTER_HEAD, STARTER_SOURCES
+from sedd_ops.training.starter.model import starter_for, starter_model
 from tests.training.stores import load, shared_store
 
 

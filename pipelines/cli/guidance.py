@@ -1,0 +1,64 @@
+"""Commands that say what to change."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sedd_ops
+from pipelines.cli.display import show, show_json, show_table
+from pipelines.cli.options import Folder, Json, Name
+from sedd_ops.gap.wording import figure, percent, span
+
+if TYPE_CHECKING:
+    from sedd_ops.diagnosis.findings import Diagnosis
+    from sedd_ops.gap.screening import Screening
+
+
+def screen(
+    names: Annotated[list[str], typer.Argument(help="Sibling datasets, or one with --by.")],
+    baseline: Annotated[str | None, typer.Option(help="The variant to measure gains from.")] = None,
+    by: Annotated[str | None, typer.Option(help="An attribute column of the dataset.")] = None,
+    workspace: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Rank render settings or sim-to-real methods, and say which differences are real."""
+    screening = sedd_ops.Workspace(workspace).screen(*names, baseline=baseline, by=by)
+    if as_json:
+        show_json(screening.as_dict())
+    else:
+        show_screening(screening)
+
+
+def diagnose(name: Name, workspace: Folder = None, as_json: Json = False) -> None:
+    """Try camera-side fixes on a sample, and rank them by the gap that they close."""
+    diagnosis = sedd_ops.Workspace(workspace).diagnose(name)
+    if as_json:
+        show_json(diagnosis.as_dict())
+    else:
+        show_diagnosis(diagnosis)
+
+
+def show_screening(screening: "Screening") -> None:
+    cells = [
+        [one.name, f"{one.frames:,}", figure(one.sedd1.value), span(one.sedd1.interval)]
+        for one in screening.ranking
+    ]
+    show_table(["Variant", "Frames", "SEDD1", "95% interval"], cells)
+    show("", *screening.sentences)
+
+
+def show_diagnosis(diagnosis: "Diagnosis") -> None:
+    show(*diagnosis.sentences, "")
+    cells = [
+        [
+            fix.name,
+            fix.advice,
+            percent(max(fix.share_closed, 0)),
+            figure(fix.gain),
+            span(fix.gain_interval),
+        ]
+        for fix in diagnosis.fixes
+    ]
+    if cells:
+        show_table(["Fix", "How", "Closes", "Gain", "95% interval"], cells, text_columns=2)
+    show(f"Report: {diagnosis.report}")

@@ -1,0 +1,1 @@
+"""Errors, files, hashing, names and progress. Nothing here knows of frames."""

@@ -1,0 +1,1 @@
+"""Folders, archives and URLs: which files they hold, and their bytes."""

@@ -1,0 +1,1 @@
+"""The Yardstick, its frozen file, typed results and the loss."""
