@@ -9,8 +9,7 @@ from sedd_ops.gap.distances import distances_to
 from sedd_ops.gap.intervals import Estimate, Term, length_of_means
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import estimate_sedd1
-from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.gap.units import group_means, number_groups
+from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, group_means, number_groups
 
 SCHEMA = pl.Schema(
     {
@@ -51,7 +50,8 @@ def break_down(embedded: EmbeddedSet, reference: Reference) -> pl.DataFrame:
         if len(names) < 2 or (column != "drive" and counts.max() < 2):
             continue
         gaps = distances_to(group_means(embedded.embeddings, groups), reference.centre)
-        for place, i in enumerate(np.lexsort([-gaps, counts < FEWEST_FRAMES])[:MOST_GROUPS]):
+        worst_first = np.lexsort([-gaps, counts < FEWEST_FRAMES])
+        for place, i in enumerate(worst_first[:MOST_GROUPS]):
             interval: tuple[float | None, ...] = (None, None)
             if place < MOST_INTERVALS and counts[i] >= FEWEST_FRAMES:
                 group = embedded.take(np.flatnonzero(groups == i))
@@ -61,7 +61,7 @@ def break_down(embedded: EmbeddedSet, reference: Reference) -> pl.DataFrame:
 
 
 def like_for_like(embedded: EmbeddedSet, reference: Reference) -> LikeForLike | None:
-    """None unless both sides have enough frames of some condition."""
+    """Compare each condition with its real counterpart; None if both sides share too little."""
     matched, rows = [], []
     labels = [_conditions(real) for real in reference.sets]
     own = _conditions(embedded)

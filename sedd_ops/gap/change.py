@@ -18,14 +18,14 @@ from sedd_ops.gap.intervals import (
 )
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.scenes import pair_rows
-from sedd_ops.gap.score import block_notes
-from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.gap.units import group_means
+from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, group_means
 
 # With fewer partners than this, judging the pairs alone would overlook too much of the new set.
 PAIRED_SHARE = 0.9
-# How many times its estimate the noise in a squared gap may be.
+# How many times its estimate the noise in a squared gap may be. With four degrees of freedom, the
+# fewest that five drives give, a variance stays under twice its mean nine times in ten.
 MOST_NOISE = 2
+# A gap counts as measured when it is three standard errors long, so its square nine times noise.
 CLEAR_OF_NOISE = 9
 
 
@@ -92,7 +92,7 @@ def measure_change(
         after, before = _Side.of(new), _Side.of(old)
         terms = [after.term, replace(before.term, weight=-1)]
         shift = length_of_means(terms, np.concatenate([after.means, before.means]))
-    notes += block_notes(new.units) or (() if paired else block_notes(old.units))
+    notes += new.units.notes or (() if paired else old.units.notes)
 
     same_drives = not new.units.are_blocks and set(after.units) == set(before.units)
     linked = same_drives or len(new_rows) > 0
@@ -155,25 +155,31 @@ def _linearise(
 def _difference_interval(
     gaps: np.ndarray, noises: np.ndarray, errors: np.ndarray
 ) -> tuple[float, float]:
-    """a - b as (a^2 - b^2) / (a + b): squares, unlike lengths, lose their bias by subtraction."""
+    """The interval of a - b, found as (a^2 - b^2) / (a + b).
+
+    Noise biases a length upward. It adds a known amount to a square, which can be subtracted.
+    """
     squares, total = (gaps**2 - noises) @ [1, -1], gaps.sum()
     pulls = np.stack([errors @ (2 * gaps * [1, -1]), errors.sum(axis=1)], axis=1)
     low, high = ratio_interval(squares, total, pulls)
-    # Near the floor much of a + b may be noise, and the same squares then mean a larger difference.
-    least = np.sqrt(np.maximum(gaps**2 - MOST_NOISE * noises, 0)).sum()
+    # The divisor keeps its bias. Near the floor much of it is noise, which would shrink the
+    # difference, so an end that reaches away from zero is divided by the least true a + b instead.
+    least_total = np.sqrt(np.maximum(gaps**2 - MOST_NOISE * noises, 0)).sum()
 
-    def stretched(end: float) -> float:
+    def with_least_total(end: float) -> float:
         if end <= 0 or np.isinf(end):
             return end
-        return max(end, end * total / max(least, np.sqrt(end * total)))
+        end_of_squares = end * total
+        # a + b is never under |a - b|, and so never under the root of |a^2 - b^2|.
+        return max(end, end_of_squares / max(least_total, np.sqrt(end_of_squares)))
 
-    return -stretched(-low), stretched(high)
+    return -with_least_total(-low), with_least_total(high)
 
 
 def _share_interval(
     gaps: np.ndarray, noises: np.ndarray, errors: np.ndarray
 ) -> tuple[float, float] | None:
-    """For after / before - 1, spanning the readings with and without the gaps' upward bias."""
+    """The interval of after / before - 1. It spans the readings with and without their bias."""
     unbiased = np.sqrt(np.maximum(gaps**2 - noises, 0))
     ends = [
         end for after, before in (gaps, unbiased) for end in ratio_interval(after, before, errors)

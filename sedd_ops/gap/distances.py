@@ -8,7 +8,12 @@ BLOCK_VALUES = 1 << 19
 
 
 def distances_to(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return nearest(points, centre[None])[1]
+    distances = np.empty(len(points))
+    step = max(BLOCK_VALUES // len(centre), 1)
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        distances[rows] = np.linalg.norm(points[rows] - centre.astype(np.float64), axis=1)
+    return distances
 
 
 def nearest(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ from sedd_ops.gap.change import Change, measure_change
 from sedd_ops.gap.health import Health, check_health, health_failures
 from sedd_ops.gap.intervals import Estimate, student
 from sedd_ops.gap.reference import Reference
-from sedd_ops.gap.rule import GateRule
-from sedd_ops.gap.score import block_notes, estimate_sedd1
+from sedd_ops.gap.rule import AppliedRule, GateRule
+from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 from sedd_ops.gap.wording import counted, figure, percent, span
 from sedd_ops.gap.worst import Offender, find_worst
@@ -29,15 +29,23 @@ class Verdict:
     name: str
     outcome: Outcome
     reason: str
-    rule: GateRule
+    rule: AppliedRule
     health: Health
     sedd1: Estimate | None = None  # None when too few frames were left to score
     baseline: str | None = None
     change: Change | None = None
+    improved: bool = False  # the gap is certainly smaller, and nothing else is wrong
     more_data: float | None = None  # when inconclusive: about how many times the data would decide
     worst_drives: tuple[Offender, ...] = ()
     worst_frames: tuple[Offender, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def unjudged(cls, name: str, rule: GateRule, reason: str) -> "Verdict":
+        """The verdict on what could not be judged. It fails, so that nothing slips through."""
+        health = Health(read=0, excluded={}, broken={}, broken_frames=())
+        applied = AppliedRule(**rule.model_dump())
+        return cls(name, "fail", reason, applied, health, baseline=rule.against)
 
     @property
     def exit_code(self) -> int:
@@ -53,6 +61,7 @@ class Verdict:
             "name": self.name,
             "outcome": self.outcome,
             "exit_code": self.exit_code,
+            "improved": self.improved,
             "reason": self.reason,
             "sedd1": self.sedd1 and self.sedd1.value,
             "sedd1_interval": self.sedd1 and list(self.sedd1.interval),
@@ -105,7 +114,7 @@ def judge(
     # With too few frames and no failure to explain it, the estimate raises the usual error.
     if scorable or not findings:
         sedd1 = estimate_sedd1(candidate, reference)
-        notes = block_notes(candidate.units)
+        notes = candidate.units.notes
         if rule.max is not None:
             claim = f"its SEDD1 of {figure(sedd1.value)} (95% interval {span(sedd1.interval)})"
             limit = f"the limit of {figure(rule.max)}"
@@ -123,11 +132,12 @@ def judge(
         name=candidate.name,
         outcome=outcome,
         reason=f"{candidate.name} {_VERBS[outcome]}: {'; '.join(f.clause for f in deciding)}.",
-        rule=rule,
+        rule=AppliedRule(**rule.model_dump()),
         health=health,
         sedd1=sedd1,
         baseline=baseline.name if baseline else None,
         change=change,
+        improved=outcome == "pass" and change is not None and change.difference.high < -ROUNDING,
         more_data=max((found.more_data for found in deciding if found.more_data), default=None),
         worst_drives=drives,
         worst_frames=frames,

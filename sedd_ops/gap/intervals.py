@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 LEVEL = 0.95
+TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
 TINY = 1e-300
 
 
@@ -45,11 +46,13 @@ class Term:
         """Degrees of freedom of that variance: units - 1, and fewer when a few units dominate."""
         mixing = self._leverage[:, None] * (np.eye(len(self.counts)) - self.shares)
         spread = mixing @ mixing.T
-        return max(np.trace(spread) ** 2 / max(np.square(spread).sum(), TINY), 1.0)
+        return max(float(np.trace(spread) ** 2 / max(np.square(spread).sum(), TINY)), 1.0)
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its interval, and the degrees of freedom that the interval rests on."""
+
     value: float
     low: float
     high: float
@@ -95,26 +98,37 @@ def ratio_interval(top: float, bottom: float, errors: np.ndarray) -> tuple[float
 
 
 def by_term(terms: Sequence[Term], rows: np.ndarray) -> list[np.ndarray]:
-    """Cut an array with one row a unit into one array a term."""
+    """Cut an array with one row per unit into one array per term."""
     return np.split(rows, np.cumsum([len(term.counts) for term in terms])[:-1])
 
 
 def length_of_means(terms: Sequence[Term], means: np.ndarray) -> Estimate:
-    """From the units' mean embeddings, (units, dimensions), stacked in the order of `terms`."""
+    """Estimate the length from the units' means, (units, dimensions), in the order of `terms`."""
     # The sum is formed first: a short one would drown in the rounding of large inner products.
-    total = _weights(terms) @ means
+    total = unit_weights(terms) @ means
     deviations = _deviations(terms, means)
     return _length(terms, total @ total, deviations @ total, deviations @ deviations.T)
 
 
 def length_of_products(terms: Sequence[Term], products: np.ndarray) -> Estimate:
-    """From the inner products of the units' means, (units, units)."""
-    weights, mixed = _weights(terms), _deviations(terms, products)
+    """Estimate the length from the inner products of the units' means, (units, units)."""
+    weights, mixed = unit_weights(terms), _deviations(terms, products)
     squared = max(weights @ products @ weights, 0.0)
     return _length(terms, squared, mixed @ weights, _deviations(terms, mixed.T))
 
 
-def _weights(terms: Sequence[Term]) -> np.ndarray:
+def unbiased_mmd(terms: Sequence[Term], products: np.ndarray) -> float:
+    """The squared MMD from the units' mean kernels, less each frame's pair with itself."""
+    weights = unit_weights(terms)
+    total = weights @ products @ weights
+    for term, units in zip(terms, by_term(terms, np.arange(len(weights))), strict=True):
+        within = term.shares @ products[np.ix_(units, units)] @ term.shares
+        total -= term.weight**2 * (1 - within) / max(term.counts.sum() - 1, 1)
+    return float(total)
+
+
+def unit_weights(terms: Sequence[Term]) -> np.ndarray:
+    """The weight of each unit's mean in the sum."""
     return np.concatenate([term.weight * term.shares for term in terms])
 
 
@@ -140,9 +154,8 @@ def _length(
 
     # Noise in a few dominant directions varies more than the same amount in many.
     directions = max(1 / np.square(spread / noise).sum(), 1.0)
-    tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
     noise_freedom = directions * joint_freedom(noises, freedoms)
-    least, most = noise * special.fdtri(directions, noise_freedom, tails)
+    least, most = noise * special.fdtri(directions, noise_freedom, TAILS)
 
     # The shorter the sum is beside its noise, the less its direction is known, and the more `a`
     # is taken to be as large as in a dominant direction.
@@ -164,5 +177,5 @@ def _length(
         min(float(np.sqrt(max(low, 0.0))), value),
         max(float(np.sqrt(max(high, 0.0))), value),
         freedom,
-        from_reference / sum(variances),
+        float(from_reference / sum(variances)),
     )

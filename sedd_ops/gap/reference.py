@@ -1,16 +1,44 @@
-"""The real footage that gaps are measured to."""
+"""The real footage that gaps are measured to, and the floor that chance sets within it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
-from sedd_ops.gap.floor import measure_floor
-from sedd_ops.gap.intervals import Term
-from sedd_ops.gap.score import MOST_KERNEL_FRAMES, Gap
+from sedd_ops.gap.intervals import TAILS, Term, by_term, unbiased_mmd, unit_weights
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, even_samples
+
+MOST_KERNEL_FRAMES = 5000
+HALVINGS = 100
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Both scores of a set, with their 95% intervals."""
+
+    frames: int
+    drives: int
+    sedd1: float
+    sedd2: float
+    sedd1_interval: tuple[float, float]
+    sedd2_interval: tuple[float, float]
+    notes: tuple[str, ...] = ()
+    # SEDD1 by cause (rendering, camera, damage), under a model that tells them apart.
+    parts: dict[str, float] = field(default_factory=dict, hash=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Gap":
+        values: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
+        }
+        return cls(**values)
 
 
 class Reference:
@@ -49,7 +77,7 @@ class Reference:
 
     @cached_property
     def sample(self) -> "Reference":
-        """What is used wherever frames are compared one with another."""
+        """A reference of bounded size, for wherever frames are compared one with another."""
         if len(self) <= MOST_KERNEL_FRAMES:
             return self
         return Reference(even_samples(list(self.sets), MOST_KERNEL_FRAMES), self.bandwidth)
@@ -67,11 +95,53 @@ class Reference:
 
     @cached_property
     def kernel_means(self) -> np.ndarray:
-        """(units, units). Quadratic in the frames, so ask it of `sample`."""
+        """The mean kernel between each two units. It is quadratic, so ask it of `sample`."""
         side = (self.embeddings, self.unit_of_frame)
         return kernel_means(*side, *side, bandwidth=self.bandwidth)
 
     @cached_property
     def floor(self) -> Gap | None:
-        """The gap between halves of the reference itself; None when it is too small to halve."""
-        return measure_floor(self)
+        """The gap that chance puts between halves of the reference; None if it is too small.
+
+        It is the median over random halvings of the drives, with the range that holds 95% of them.
+        """
+        if sum(len(real) for real in self.sets if len(real) > 1) < 2 * FEWEST_FRAMES:
+            return None
+        sedd1 = [
+            np.linalg.norm(unit_weights(terms) @ self.unit_means[units])
+            for terms, units in self._halvings()
+        ]
+        sedd2 = [
+            unbiased_mmd(terms, self.sample.kernel_means[np.ix_(units, units)])
+            for terms, units in self.sample._halvings()
+        ]
+        low1, median1, high1 = np.quantile(sedd1, [TAILS[0], 0.5, TAILS[1]]).tolist()
+        low2, median2, high2 = np.quantile(sedd2, [TAILS[0], 0.5, TAILS[1]]).tolist()
+        few = ", ".join(real.name for real in self.sets if real.units.are_blocks)
+        return Gap(
+            frames=len(self),
+            drives=sum(real.units.drives for real in self.sets),
+            sedd1=median1,
+            sedd2=median2,
+            sedd1_interval=(low1, high1),
+            sedd2_interval=(low2, high2),
+            notes=(f"Halved in blocks of frames, for lack of drives: {few}.",) if few else (),
+        )
+
+    def _halvings(self) -> Iterator[tuple[list[Term], np.ndarray]]:
+        """Yield the terms and units of one half minus the other.
+
+        Each dataset is halved by itself, so that both sides keep the reference's equal weights.
+        """
+        rng = np.random.default_rng(0)
+        counts = np.concatenate([term.counts for term in self.terms])
+        by_dataset = by_term(self.terms, np.arange(len(counts)))
+        divisible = [units for units in by_dataset if len(units) > 1]
+        weight = 1 / len(divisible)
+        for _ in range(HALVINGS):
+            terms, halves = [], []
+            for units in divisible:
+                first, second = np.array_split(rng.permutation(units), 2)
+                terms += [Term(weight, counts[first]), Term(-weight, counts[second])]
+                halves += [first, second]
+            yield terms, np.concatenate(halves)

@@ -2,9 +2,11 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+GATE_VERSION = 1  # part of a stored verdict's key: raise it when the same input is judged otherwise
+
 
 class GateRule(BaseModel):
-    """With both `max` and `against`, a batch must meet both."""
+    """The gate's limits. With both `max` and `against`, a batch must meet both."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -22,3 +24,9 @@ class GateRule(BaseModel):
     max_broken: float = Field(
         default=0.05, gt=0, le=1, description="The share of grossly broken frames that fails."
     )
+
+
+class AppliedRule(GateRule):
+    """A rule as its verdict records it, with any keys that a workspace's settings add."""
+
+    model_config = ConfigDict(extra="allow")

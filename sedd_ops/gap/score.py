@@ -1,45 +1,19 @@
 """SEDD1, the distance between mean embeddings, and SEDD2, the unbiased squared MMD."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import numpy as np
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
-from sedd_ops.gap.intervals import Estimate, Term, length_of_means, length_of_products
-from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.gap.units import FEWEST_DRIVES, Units
+from sedd_ops.gap.intervals import Estimate, Term, length_of_means, length_of_products, unbiased_mmd
+from sedd_ops.gap.reference import MOST_KERNEL_FRAMES, Gap, Reference
+from sedd_ops.gap.sets import FEWEST_DRIVES, FEWEST_FRAMES, EmbeddedSet
 
-if TYPE_CHECKING:
-    from sedd_ops.gap.reference import Reference
-
-MOST_KERNEL_FRAMES = 5000
+__all__ = ["Gap", "estimate_sedd1", "measure_gap", "measure_own_gap"]
 
 
-@dataclass(frozen=True)
-class Gap:
-    frames: int
-    drives: int
-    sedd1: float
-    sedd2: float
-    sedd1_interval: tuple[float, float]
-    sedd2_interval: tuple[float, float]
-    notes: tuple[str, ...] = ()
-
-    def as_dict(self) -> dict[str, Any]:
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Gap":
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
-        }
-        return cls(**values)
-
-
-def measure_gap(candidate: EmbeddedSet, reference: "Reference") -> Gap:
+def measure_gap(candidate: EmbeddedSet, reference: Reference) -> Gap:
     """Both scores with 95% intervals, which allow for the sampling of drives on both sides."""
     sedd1 = estimate_sedd1(candidate, reference)
     sample, real = candidate.sample(MOST_KERNEL_FRAMES), reference.sample
@@ -50,7 +24,7 @@ def measure_gap(candidate: EmbeddedSet, reference: "Reference") -> Gap:
     terms = [Term(1, sample.units.counts), *real.terms]
     sedd2 = unbiased_mmd(terms, products)
 
-    notes = list(block_notes(candidate.units))
+    notes = list(candidate.units.notes)
     if shared := candidate.lost.get("shared"):
         notes.append(f"Frames also in the reference or in training were left out: {shared:,}.")
     if len(sample) < len(candidate) or len(real) < len(reference):
@@ -69,61 +43,51 @@ def measure_gap(candidate: EmbeddedSet, reference: "Reference") -> Gap:
     )
 
 
-def estimate_sedd1(candidate: EmbeddedSet, reference: "Reference") -> Estimate:
+def estimate_sedd1(candidate: EmbeddedSet, reference: Reference) -> Estimate:
     """SEDD1 alone, in time linear in the frames."""
     candidate.require_enough()
     terms = [Term(1, candidate.units.counts), *reference.terms]
     return length_of_means(terms, np.concatenate([candidate.unit_means, reference.unit_means]))
 
 
-def measure_own_gap(name: str, reference: "Reference") -> Gap:
+def measure_own_gap(name: str, reference: Reference) -> Gap:
     """A reference set's own row: half of its drives against the reference without them."""
     own = next((real for real in reference.sets if real.name == name), None)
-    needed = max(FEWEST_FRAMES + 1, 2 * FEWEST_FRAMES - len(reference) + len(own or ()))
-    if own is not None:
-        counts = own.units.counts
-        order = np.random.default_rng(0).permutation(len(counts))
-        taken = np.cumsum(counts[order])
-        left = len(own) - taken
-        allowed = (taken >= FEWEST_FRAMES) & (left >= needed - FEWEST_FRAMES)
-        if allowed.any():
-            last = np.where(allowed, abs(taken - left), np.inf).argmin()
-            scored = np.isin(own.units.of_frame, order[: last + 1])
-            rest = reference.replacing(own.take(np.flatnonzero(~scored)))
-            gap = measure_gap(own.take(np.flatnonzero(scored)), rest)
-            note = f"{gap.frames:,} of its {len(own):,} frames against the rest of the reference."
-            return replace(gap, notes=(note, *gap.notes))
-    raise SeddError(
-        f"{name}: too few reference frames to compare with each other: found {len(own or ())}, "
-        f"need at least {needed} in drives that can be divided; add more real footage."
-    )
+    found = len(own) if own else 0
+    # What stays behind must leave the reference enough frames, and this set at least one.
+    must_stay = max(1, FEWEST_FRAMES - (len(reference) - found))
+    scored = _half_of_the_units(own, must_stay) if own else None
+    if own is None or scored is None:
+        raise SeddError(
+            f"{name}: too few reference frames to compare with each other: found {found}, need "
+            f"at least {FEWEST_FRAMES + must_stay} in drives that can be divided; "
+            "add more real footage."
+        )
+    rest = reference.replacing(own.take(np.flatnonzero(~scored)))
+    gap = measure_gap(own.take(np.flatnonzero(scored)), rest)
+    note = f"{gap.frames:,} of its {found:,} frames against the rest of the reference."
+    return replace(gap, notes=(note, *gap.notes))
 
 
-def unbiased_mmd(terms: Sequence[Term], products: np.ndarray) -> float:
-    """The squared MMD from the units' mean kernels, less each frame's pair with itself."""
-    weights = np.concatenate([term.weight * term.shares for term in terms])
-    total, start = weights @ products @ weights, 0
-    for term in terms:
-        own = slice(start, start := start + len(term.counts))
-        within = term.shares @ products[own, own] @ term.shares
-        total -= term.weight**2 * (1 - within) / max(term.counts.sum() - 1, 1)
-    return float(total)
+def _half_of_the_units(embedded: EmbeddedSet, must_stay: int) -> np.ndarray | None:
+    """Mark the frames of shuffled whole units, as near to half of all frames as they allow."""
+    counts = embedded.units.counts
+    order = np.random.default_rng(0).permutation(len(counts))
+    taken = np.cumsum(counts[order])
+    left = len(embedded) - taken
+    allowed = (taken >= FEWEST_FRAMES) & (left >= must_stay)
+    if not allowed.any():
+        return None
+    last = np.where(allowed, abs(taken - left), np.inf).argmin()
+    return np.isin(embedded.units.of_frame, order[: last + 1])
 
 
 def _sedd2_interval(sedd2: float, length: Estimate) -> tuple[float, float]:
     low = length.low**2
     if 0 < low < sedd2:
         # A few drives that happen to be alike raise SEDD2 and hide their variance at the same
-        # time, so the lower arm is stretched: twofold at five drives, hardly at all at fifty.
-        low = sedd2 * (low / sedd2) ** (1 + min(4 / length.freedom, 1))
+        # time, so the plain lower end is too high. Its distance from the score, on a log scale,
+        # is doubled at five drives and hardly grows at fifty. The factor is empirical.
+        stretch = 1 + min((FEWEST_DRIVES - 1) / length.freedom, 1)
+        low = sedd2 * (low / sedd2) ** stretch
     return min(low, sedd2), max(length.high**2, sedd2)
-
-
-def block_notes(units: Units) -> tuple[str, ...]:
-    if not units.are_blocks:
-        return ()
-    these = "this drive" if units.drives == 1 else f"these {units.drives} drives"
-    return (
-        f"With fewer than {FEWEST_DRIVES} drives, the interval comes from blocks of frames "
-        f"and describes {these} only.",
-    )

@@ -56,7 +56,8 @@ class Contrast:
         low, high = sorted(max(sign * end, 0) for end in shares)
         share = percent(abs(difference.value) / self.change.before)
         amount = f"closed {share} of the gap" if sign < 0 else f"widened the gap by {share}"
-        return f"{self.name} {amount} ({percent(low)[:-1]}-{percent(high)}) against {self.against}."
+        interval = f"{percent(low).removesuffix('%')}-{percent(high)}"
+        return f"{self.name} {amount} ({interval}) against {self.against}."
 
     def as_dict(self) -> dict[str, Any]:
         named = {"name": self.name, "against": self.against, "real": self.real}
@@ -92,7 +93,10 @@ class Screening:
 def screen(
     variants: Sequence[EmbeddedSet], reference: Reference, *, baseline: str | None = None
 ) -> Screening:
-    """Intervals widen with the number of comparisons, so that 95% holds for all of them at once."""
+    """Rank the variants, and compare each with the baseline and with the next in rank.
+
+    Intervals widen with the number of comparisons, so that 95% holds for all of them at once.
+    """
     sets = {variant.name: variant for variant in variants}
     if len(sets) < max(len(variants), 2):
         raise SeddError(

@@ -8,8 +8,7 @@ import polars as pl
 from sedd_ops.gap.distances import distances_to
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.scenes import pair_rows
-from sedd_ops.gap.sets import EmbeddedSet
-from sedd_ops.gap.units import group_means, number_groups
+from sedd_ops.gap.sets import EmbeddedSet, group_means, number_groups
 
 
 @dataclass(frozen=True)
