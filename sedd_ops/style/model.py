@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import safetensors.torch
@@ -20,6 +21,11 @@ from sedd_ops.style.views import Views
 
 MODEL_FORMAT = 1
 _FRAMES_A_PASS = 512
+# Training never moved a head's `centre`, so this checksum of it marks all that descends from the
+# starter of release 0.1.0.
+_NON_COMMERCIAL_CENTRE = "216d58d679909476"
+
+Lineage = Literal["starter", "scratch", "non-commercial starter"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,32 @@ class StyleModel:
     @cached_property
     def id(self) -> str:
         return checksum(self.to_bytes())[:16]
+
+    @property
+    def lineage(self) -> Lineage:
+        """What the model descends from."""
+        centre = self.head.state_dict().get("centre", torch.empty(0))
+        if checksum(centre.cpu().numpy().tobytes()).startswith(_NON_COMMERCIAL_CENTRE):
+            return "non-commercial starter"
+        return "scratch"
+
+    @property
+    def notice(self) -> str:
+        """A sentence to show wherever the model is named, or nothing."""
+        if self.lineage != "non-commercial starter":
+            return ""
+        return (
+            "This model descends from the starter of SEDD 0.1.0, which is for non-commercial use "
+            "only (CC BY-NC-SA 4.0)."
+        )
+
+    def split_gap(self, offset: np.ndarray) -> dict[str, float]:
+        """The rendering, camera and damage parts of the gap between two mean embeddings.
+
+        `offset` is the candidate's mean less the reference's. The parts add up to its length.
+        A model without parts gives an empty dictionary.
+        """
+        return {}
 
     def embed_crops(self, grams: np.ndarray) -> np.ndarray:
         """(frames, crops, 2080) to float32 (frames, crops, 64)."""

@@ -1,7 +1,7 @@
 """Train a style model by either recipe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -23,6 +23,7 @@ class Training:
     model: StyleModel
     curves: dict[str, list[float]]  # each loss, by update
     settings: dict[str, object]  # the values in effect
+    frames: dict[str, int] = field(default_factory=dict)  # how many of each dataset were used
 
 
 def train(
@@ -45,8 +46,10 @@ def train(
         datasets = [capped(dataset, AUGMENTED_FRAMES) for dataset in datasets]
         copies = [store.copy_grams(dataset, TRAINING_COPIES) for dataset in datasets]
         training = fit(lambda: DefaultTrainer(copies, labels, recipe, store.featurizer), recipe)
-    trained_on = frozenset(checksum for d in datasets for checksum in d.frames["checksum"])
-    return replace(training, model=replace(training.model, trained_on=trained_on))
+    # A frame that the sample passed over is still a near copy of one that it took.
+    trained_on = frozenset(value for d in (*real, *synthetic) for value in d.frames["checksum"])
+    frames = {dataset.name: len(dataset.frames) for dataset in datasets}
+    return replace(training, model=replace(training.model, trained_on=trained_on), frames=frames)
 
 
 def fit(make_trainer: Callable[[], Trainer], recipe: Recipe) -> Training:
