@@ -7,22 +7,11 @@ import polars as pl
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.account import Account, account_for
+from sedd_ops.datasets.columns import FACT_COLUMNS, FRAME_COLUMNS, conform
 from sedd_ops.datasets.listing import Listing
 from sedd_ops.datasets.night import is_night
 from sedd_ops.datasets.source import Source
 
-FACTS = pl.Schema(
-    {
-        "frame": pl.String,
-        "checksum": pl.String,
-        "width": pl.Int64,
-        "height": pl.Int64,
-        "codec": pl.String,
-        "night": pl.Float64,
-        "blank": pl.Boolean,
-        "error": pl.String,
-    }
-)
 _WAYS_OUT = {
     "night": 'set night = "keep" for this dataset to score them',
     "day": 'remove night = "only" for this dataset to score them',
@@ -83,11 +72,10 @@ class Dataset:
 
 
 def filter_frames(name: str, source: Source, listing: Listing, facts: pl.DataFrame) -> Dataset:
-    """Decides which frames count. `facts` has a row for each listed frame, as in `FACTS`."""
-    if facts.is_empty():
-        facts = pl.DataFrame(schema={**facts.schema, **FACTS})
-    facts = facts.cast(dict(FACTS))  # type: ignore[arg-type]
+    """Decides which frames count. `facts` has a row for each listed frame, in any order."""
+    facts = conform(facts, FACT_COLUMNS)
     table = listing.frames.join(facts, on="frame", how="left", maintain_order="left")
+    table = conform(table, FRAME_COLUMNS)
     unwanted = {"drop": is_night(), "keep": pl.lit(False), "only": ~is_night()}[source.night]
     table = table.with_columns(
         excluded=pl.when(pl.col("error").is_not_null())

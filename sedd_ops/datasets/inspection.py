@@ -9,7 +9,8 @@ from sedd_ops.base.options import checked
 from sedd_ops.base.parallel import map_ahead, usable_cores
 from sedd_ops.base.progress import progress_bar
 from sedd_ops.datasets.account import Account
-from sedd_ops.datasets.dataset import FACTS, filter_frames
+from sedd_ops.datasets.columns import FACT_COLUMNS, schema_of
+from sedd_ops.datasets.dataset import filter_frames
 from sedd_ops.datasets.facts import decode_frame, payload_checksum
 from sedd_ops.datasets.listing import list_frames
 from sedd_ops.datasets.reading import Payload, read_frames
@@ -26,7 +27,8 @@ def inspect(location: str | Path, **options: Any) -> Account:
         for row in map_ahead(_facts_row, payloads, threads=threads, ahead=4 * threads):
             rows.append(row)
             advance(1)
-    return filter_frames("", source, listing, pl.DataFrame(rows, FACTS, orient="row")).account
+    facts = pl.DataFrame(rows, schema_of(FACT_COLUMNS), orient="row")
+    return filter_frames("", source, listing, facts).account
 
 
 def _facts_row(payload: Payload) -> tuple[object, ...]:
@@ -35,4 +37,4 @@ def _facts_row(payload: Payload) -> tuple[object, ...]:
         "checksum": payload_checksum(payload),
         **decode_frame(payload)[0],
     }
-    return tuple(facts.get(column) for column in FACTS)
+    return tuple(facts.get(column) for column in FACT_COLUMNS)

@@ -8,6 +8,7 @@ import polars as pl
 from sedd_ops.base.hashing import checksum
 from sedd_ops.datasets.account import OVER_THE_CAP, tally
 from sedd_ops.datasets.attributes import add_attributes
+from sedd_ops.datasets.columns import LISTING_COLUMNS, conform
 from sedd_ops.datasets.decoding import IMAGE
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
 from sedd_ops.datasets.layouts.recognition import recognise
@@ -66,7 +67,7 @@ def list_frames(source: Source) -> Listing:
         "video",
         pl.selectors.starts_with("attr."),
     )
-    return Listing(layout, frames, dict(skipped))
+    return Listing(layout, conform(frames, LISTING_COLUMNS), dict(skipped))
 
 
 def _ends_like(pattern: str) -> pl.Expr:

@@ -9,7 +9,7 @@ import polars as pl
 from sedd_ops.datasets.decoding import UnreadableFrame, require_size
 from sedd_ops.datasets.storage.archives import DAMAGE
 from sedd_ops.datasets.storage.containers import open_files
-from sedd_ops.datasets.storage.locations import Location
+from sedd_ops.datasets.storage.filesystem import Location
 
 VIDEO = r"\.(?:mp4|m4v|mov|mkv|webm|avi|mts|m2ts)$"
 # Left to itself, FFmpeg would also follow a playlist to other files and hosts.
@@ -88,7 +88,7 @@ def _pictures(file: IO[bytes]) -> Iterator[Any]:
 def _open(file: IO[bytes]) -> Any:
     import av
 
-    return av.open(file, "r", container_options=_FORMATS, metadata_errors="ignore")
+    return av.open(file, "r", container_options=_FORMATS)
 
 
 def _stream(container: Any) -> Any:

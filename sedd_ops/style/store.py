@@ -12,6 +12,7 @@ import polars as pl
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.progress import progress_bar
+from sedd_ops.datasets.columns import FACT_COLUMNS, conform
 from sedd_ops.datasets.dataset import Dataset, filter_frames
 from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
@@ -86,7 +87,7 @@ class FeatureStore:
             facts = self._known_facts(listing.frames)
         if len(facts) < len(listing.frames):
             raise SeddError(f"{name}: {missing} frames did not reach the cache: run this again.")
-        return facts
+        return conform(facts, FACT_COLUMNS)
 
     def grams(self, dataset: Dataset) -> np.ndarray:
         """float16 (frames, crops, 2080)."""

@@ -87,7 +87,7 @@ def test_an_empty_dataset_says_why(tmp_path, files, message):
 
 def test_listing_images_imports_no_heavy_library(mixed):
     script = (
-        "import sys; from sedd_ops.datasets import dataset, listing, reading, survey;"
+        "import sys; from sedd_ops.datasets import dataset, listing, reading, facts;"
         "listing.list_frames(listing.Source(location=sys.argv[1]));"
         "print(*{'torch', 'av', 's3fs', 'pandas'} & set(sys.modules))"
     )

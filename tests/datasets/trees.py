@@ -10,7 +10,8 @@ import polars as pl
 from PIL import Image
 
 from sedd_ops.base.hashing import checksum, seed_from
-from sedd_ops.datasets.dataset import FACTS, filter_frames
+from sedd_ops.datasets.columns import FACT_COLUMNS, schema_of
+from sedd_ops.datasets.dataset import filter_frames
 from sedd_ops.datasets.decoding import UnreadableFrame, decode
 from sedd_ops.datasets.facts import survey
 from sedd_ops.datasets.listing import list_frames
@@ -70,7 +71,7 @@ def load(location, **settings):
     source = Source(location=str(location), **settings)
     listing = list_frames(source)
     facts = [_facts(payload) for payload in read_frames(source, listing.frames)]
-    return filter_frames("batch", source, listing, pl.DataFrame(facts, schema=FACTS))
+    return filter_frames("batch", source, listing, pl.DataFrame(facts, schema_of(FACT_COLUMNS)))
 
 
 def _facts(payload):

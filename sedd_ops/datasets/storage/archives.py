@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from sedd_ops.datasets.storage.locations import Entry, Location, as_text, is_litter
+from sedd_ops.datasets.storage.filesystem import Entry, Location, as_text, is_litter
 from sedd_ops.datasets.storage.stored import RAW, STREAM, Stored
 
 ARCHIVE = r"\.(?:zip|tar|tgz|tbz2?|txz|tar\.(?:gz|bz2|xz))$"

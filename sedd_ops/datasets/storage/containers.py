@@ -13,7 +13,7 @@ import polars as pl
 
 from sedd_ops.base.parallel import map_ahead
 from sedd_ops.datasets.storage import archives
-from sedd_ops.datasets.storage.locations import Location
+from sedd_ops.datasets.storage.filesystem import Location
 from sedd_ops.datasets.storage.stored import MAX_FILE_BYTES, RAW, STORED, STREAM, Stored
 
 _AHEAD_BYTES = 256 * 2**20

@@ -10,7 +10,8 @@ import polars as pl
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.parallel import batched
 from sedd_ops.datasets.storage.archives import ARCHIVE, DAMAGE, list_members
-from sedd_ops.datasets.storage.locations import Entry, Location, locate
+from sedd_ops.datasets.storage.filesystem import Entry, Location
+from sedd_ops.datasets.storage.locations import locate
 from sedd_ops.datasets.storage.stored import STORED, Stored
 
 _ARCHIVE = re.compile(ARCHIVE, re.IGNORECASE)

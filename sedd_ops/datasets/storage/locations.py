@@ -1,62 +1,15 @@
-"""Folders and files, local or behind fsspec: listing them and reading byte ranges."""
+"""What a user may give as a location."""
 
-import heapq
-import io
 import os
-import re
-import stat
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
-from typing import IO, Any, NamedTuple
 
 import xxhash
 
-from sedd_ops.base.errors import SeddError
-from sedd_ops.base.secrets import redact
+from sedd_ops.datasets.storage.filesystem import LocalLocation, Location, LocationMissing, as_text
 
-_LITTER = re.compile(
-    r"\..*|__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
-    r"|Thumbs\.db|desktop\.ini",
-    re.IGNORECASE | re.DOTALL,
-)
-# Bytes of a file name that are not UTF-8 are held in private-use characters, which tables accept.
-_HELD = {0xDC00 + byte: 0x10FF00 + byte for byte in range(128, 256)}
-_RELEASED = {held: raw for raw, held in _HELD.items()}
+__all__ = ["LocationMissing", "locate", "location_stamp"]
 
 
-class LocationMissing(SeddError):
-    """Nothing lies at a dataset's location."""
-
-
-class Entry(NamedTuple):
-    path: str  # relative to the location; empty when the location is this file
-    size: int
-    version: str  # mtime and ctime, or ETag
-    modified: float
-
-
-def is_litter(path: str) -> bool:
-    """Whether a path is hidden, or was left behind by a file manager."""
-    return any(map(_LITTER.fullmatch, path.split("/")))
-
-
-def location_stamp(location: str) -> tuple[str, float, int]:
-    """A digest of the files' names, sizes and versions; the newest change; the file count."""
-    digest, newest, count = 0, 0.0, 0
-    for entry in locate(location).walk():
-        digest ^= xxhash.xxh3_64_intdigest(ascii(entry[:3]).encode())  # in any listing order
-        newest, count = max(newest, entry.modified), count + 1
-    return f"{digest:016x}", newest, count
-
-
-def as_text(path: str) -> str:
-    """Valid text for any file name."""
-    return path if path.isascii() else path.translate(_HELD)
-
-
-def locate(location: str) -> "Location":
+def locate(location: str) -> Location:
     location = location.removeprefix("file://")
     if "://" not in location:
         # Not resolved: a link keeps the name by which its layout is recognised.
@@ -66,151 +19,10 @@ def locate(location: str) -> "Location":
     return locate_url(location)
 
 
-class Location(ABC):
-    """A folder or a file. Methods take paths relative to it."""
-
-    readers: int  # how many reads are worth having under way
-    block_bytes: int  # the least that is worth one read
-
-    def __init__(self, address: str) -> None:
-        self.address = address  # in full, and safe to show
-
-    def walk(self) -> Iterator[Entry]:
-        """Every file but litter, in no set order."""
-        try:
-            yield from self._walk()
-        except (FileNotFoundError, NotADirectoryError):
-            raise LocationMissing(
-                f"{self.address} does not exist: check the dataset's location."
-            ) from None
-        except Exception as error:  # fsspec passes on whatever its backend raises
-            raise self._trouble("", error) from None
-
-    def read(self, path: str, version: str, start: int, size: int) -> bytes:
-        """A range of a file, which must still be the version that was listed."""
-        try:
-            content = self._read(path, version, start, size) if size else b""
-        except FileNotFoundError:
-            content = None
-        except Exception as error:
-            raise self._trouble(path, error) from None
-        if content is None:
-            raise SeddError(
-                f"{self.name(path)} changed or vanished after it was listed: "
-                "try again once the dataset is complete."
-            )
-        return content
-
-    def open(self, path: str, version: str, start: int, size: int) -> IO[bytes]:
-        """The same range as a file of its own, which is read on demand."""
-        return io.BufferedReader(_Window(self, path, version, start, size), self.block_bytes)
-
-    def name(self, path: str) -> str:
-        return f"{self.address}/{path}" if path else self.address
-
-    @abstractmethod
-    def _walk(self) -> Iterator[Entry]: ...
-
-    @abstractmethod
-    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
-        """None when the file has another version by now."""
-
-    def _trouble(self, path: str, error: Exception) -> SeddError:
-        return SeddError(
-            redact(
-                f"{self.name(path)} cannot be read ({error}): "
-                "check the permissions, credentials and connection, then try again."
-            )
-        )
-
-
-class LocalLocation(Location):
-    readers = 4
-    block_bytes = 2**15
-
-    def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
-        with Path(self.name(path).translate(_RELEASED)).open("rb") as file:
-            file.seek(start)
-            content = file.read(size)
-            # ctime is not compared: it also moves when a backup links to the file.
-            unchanged = version.startswith(f"{os.fstat(file.fileno()).st_mtime_ns} ")
-            return content if unchanged else None
-
-    def _walk(self) -> Iterator[Entry]:
-        root = Path(self.address.translate(_RELEASED))
-        if not root.is_dir():
-            yield _entry("", root.stat())
-            return
-        # A link to a folder above the location is a loop too, and would bring in its neighbours.
-        seen = {_identity(above) for above in root.resolve().parents}
-        folders: list[str] = [""]
-        links: list[str] = []
-        while folders or links:
-            # Links come last, so that a folder is known by its own name where it has one.
-            folder = folders.pop() if folders else heapq.heappop(links)
-            if (identity := _identity(root / folder)) in seen:
-                continue
-            seen.add(identity)
-            for child, status in _children(root / folder):
-                if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                    yield _entry(folder + child.name, status)
-                elif stat.S_ISDIR(status.st_mode) and child.is_symlink():
-                    heapq.heappush(links, f"{folder}{child.name}/")
-                elif stat.S_ISDIR(status.st_mode):
-                    folders.append(f"{folder}{child.name}/")
-
-
-def _children(folder: Path) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]:
-    with os.scandir(folder) as children:
-        for child in children:
-            if _LITTER.fullmatch(child.name):
-                continue
-            try:
-                yield child, child.stat()
-            except PermissionError:
-                raise
-            except OSError:  # a link to nowhere is counted like an empty file
-                if child.is_symlink():
-                    yield child, child.stat(follow_symlinks=False)
-
-
-def _entry(path: str, status: os.stat_result) -> Entry:
-    # A copy or rewrite that keeps the old mtime still shows in ctime.
-    version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
-    size = 0 if stat.S_ISLNK(status.st_mode) else status.st_size
-    return Entry(as_text(path), size, version, max(status.st_mtime, status.st_ctime))
-
-
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino
-
-
-class _Window(io.RawIOBase):
-    def __init__(self, location: Location, path: str, version: str, start: int, size: int) -> None:
-        self._fetch = partial(location.read, path, version)
-        self._start, self._size, self._position = start, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        content = self._take(len(buffer))
-        buffer[: len(content)] = content
-        return len(content)
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def _take(self, most: int) -> bytes:
-        size = max(0, min(most, self._size - self._position))
-        content = self._fetch(self._start + self._position, size)
-        self._position += len(content)
-        return content
+def location_stamp(location: str) -> tuple[str, float, int]:
+    """A digest of the files' names, sizes and versions; the newest change; the file count."""
+    digest, newest, count = 0, 0.0, 0
+    for entry in locate(location).walk():
+        digest ^= xxhash.xxh3_64_intdigest(ascii(entry[:3]).encode())  # in any listing order
+        newest, count = max(newest, entry.modified), count + 1
+    return f"{digest:016x}", newest, count

@@ -9,7 +9,7 @@ from fsspec.asyn import sync
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.secrets import redact
-from sedd_ops.datasets.storage.locations import Entry, Location, is_litter
+from sedd_ops.datasets.storage.filesystem import Entry, Location, is_litter
 
 ATTEMPTS = 5
 
