@@ -15,8 +15,7 @@ from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_pixels
 from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.diagnosis.search import diagnose
-from sedd_ops.gap.reference import Reference
-from sedd_ops.scoring.yardstick import embedded_set
+from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.style.store import FeatureStore
 
 CAMERAS = ("kitti", "bdd100k")
@@ -33,16 +32,16 @@ def main(frames: Path, scratch: Path) -> None:
         is_held_out = pl.col("drive").rank("dense") % 2 == 0
         real = whole.with_frames(whole.frames.filter(~is_held_out))
         held_out = whole.with_frames(whole.frames.filter(is_held_out).head(FRAMES))
-        reference = Reference([embedded_set(real, store.embed(real, model))], model.bandwidth)
+        yardstick = Yardstick.from_datasets(model, [real], store)
         for other in OTHER_CAMERAS:
             untouched = store.load(other, Source(location=str(frames / "real" / other)))
-            found = diagnose(untouched, [real], reference, model, store.compute)
+            found = diagnose(untouched, [real], yardstick, store.compute)
             print(f"{camera}, untouched {other}: {_outcome(found)}", flush=True)
         cases = [(kind, *error) for kind, errors in ERRORS.items() for error in errors.items()]
         for kind, label, change in [("nothing", "", Image.Image.copy), *cases]:
             folder = _planted(held_out, change, scratch / camera / f"{kind} {label}")
             planted = store.load(kind, Source(location=str(folder), night="keep"))
-            found = diagnose(planted, [real], reference, model, store.compute)
+            found = diagnose(planted, [real], yardstick, store.compute)
             print(f"{camera}, {kind} {label}: {_outcome(found)}", flush=True)
             if kind != "nothing" and found.stands_out:
                 registered += 1

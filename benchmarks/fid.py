@@ -15,7 +15,7 @@ NETWORK = "inception-v3-compat"
 
 
 def write_weights(file: Path) -> Path:
-    from sedd_ops.experiments.inception import HUB_REPOSITORY
+    from sedd_ops.studies.peers import HUB_REPOSITORY
     from sedd_ops.style.weights import hub_file
 
     weights = load_file(hub_file(HUB_REPOSITORY, "check the network"))

@@ -10,7 +10,7 @@ from pipelines.cli.display import cell, show, show_json, show_table
 from pipelines.cli.options import Folder, Json
 
 if TYPE_CHECKING:
-    from sedd_ops.experiments.catalogue import Study
+    from sedd_ops.studies.study import Study
     from sedd_ops.studies.validation import Validation
 
 

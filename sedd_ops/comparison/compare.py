@@ -12,12 +12,12 @@ from sedd_ops.base.options import checked
 from sedd_ops.base.secrets import redact
 from sedd_ops.comparison.inputs import Inputs, Location, choose_model, gather_inputs
 from sedd_ops.comparison.scored import Scored
-from sedd_ops.experiments.peers import check_peers, measure_peers
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.reports.inputs import Provenance
 from sedd_ops.reports.pictures import CachedPictures
 from sedd_ops.reports.summary import markdown_summary
 from sedd_ops.scoring.results import Results
+from sedd_ops.studies.peers import check_peers, measure_peers
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore

@@ -21,6 +21,7 @@ from sedd_ops.gap.change import measure_change
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
+from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.model import StyleModel
@@ -79,8 +80,7 @@ class _Trials:
 def diagnose(
     dataset: Dataset,
     real: Sequence[Dataset],
-    reference: Reference,
-    model: StyleModel,
+    yardstick: Yardstick,
     compute: Compute,
 ) -> Diagnosis:
     """`real` holds the reference's images, and is empty when only its embeddings are at hand."""
@@ -89,6 +89,7 @@ def diagnose(
             f"{dataset.name}: too few frames to diagnose: found {len(dataset.frames)}, "
             f"need at least {FEWEST_FRAMES + 3}; add more usable frames."
         )
+    model, reference = yardstick.model, yardstick.reference
     scorer, threads = _Scorer(model, compute), compute.thread_count
     each = max(REAL_FRAMES // max(len(real), 1), FEWEST_FRAMES)
     chosen = [capped(dataset, SAMPLED_FRAMES), *(capped(one, each) for one in real)]

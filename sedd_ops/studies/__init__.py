@@ -1,1 +1,1 @@
-"""Validation of the measure, and the experiments of the paper."""
+"""`sedd validate`, which tests the measure, and `sedd study`, the experiments of the paper."""

@@ -1,16 +1,24 @@
 """The changes to whole frames that validation scores. Training uses none of the damage."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import cv2
 import numpy as np
+import polars as pl
 from PIL import Image
 
 from sedd_ops.base.hashing import fingerprint
-from sedd_ops.style.views import Views
+from sedd_ops.datasets.dataset import Dataset
+from sedd_ops.datasets.reading import read_pixels
+from sedd_ops.gap.sets import FEWEST_FRAMES
+from sedd_ops.studies.datasets import StudyDataset
+from sedd_ops.style.views import Views, view_seed
 from sedd_ops.training.camera import as_pixels, h264, jpeg
+from sedd_ops.training.sample import capped
 
 CHANGES_VERSION = 1  # part of the cache key: raise it when any change's pixels do
 Change = Callable[[np.ndarray], np.ndarray]
@@ -56,6 +64,16 @@ def _lose_third(pixels: np.ndarray, third: int, colour: tuple[int, int, int]) ->
     return broken
 
 
+def _ghost(pixels: np.ndarray) -> np.ndarray:
+    """An earlier frame that shows through, as when temporal anti-aliasing fails."""
+    earlier = np.roll(pixels, (3, pixels.shape[1] // 50 + 1), axis=(0, 1))
+    return cv2.addWeighted(pixels, 0.55, earlier, 0.45, 0)
+
+
+def _lose_colour(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
 def _alias(pixels: np.ndarray, step: int) -> np.ndarray:
     rows, columns = (np.arange(side) // step * step for side in pixels.shape[:2])
     return pixels[rows][:, columns]
@@ -79,6 +97,9 @@ DAMAGE: dict[str, Change] = {
     "heavy noise": _noise,
     "stripes": _stripes,
     "swapped channels": lambda pixels: pixels[..., ::-1],
+    "ghosting": _ghost,
+    "lost colour": _lose_colour,
+    "haze": lambda pixels: as_pixels(pixels * np.float32(0.5) + 100),
     "inverted": lambda pixels: 255 - pixels,
     "blown exposure": lambda pixels: as_pixels(pixels * np.float32(4)),
     "flat": lambda pixels: np.full_like(pixels, 128),
@@ -94,7 +115,9 @@ LADDERS: dict[str, dict[str, Change]] = {
     "smearing": {f"smearing {n}": partial(_smear, passes=n) for n in (1, 3, 6)},
 }
 STEPS = {name: change for ladder in LADDERS.values() for name, change in ladder.items()}
-CHANGES = CODECS | SIZES | SOFTENING | DAMAGE | STEPS
+CHANGES = CODECS | SIZES | SOFTENING | DAMAGE | STEPS | {"none": lambda pixels: pixels}
+BREAKAGE = ("aliasing 3", "smearing 6", "banding 32")  # together, a badly broken build
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # the steps of a blend or a mixture
 
 
 @dataclass(frozen=True)
@@ -102,10 +125,11 @@ class ChangedFrames:
     """Copies of a frame, one for each named change."""
 
     names: tuple[str, ...]
+    first: tuple[str, ...] = ()  # changes that every copy gets before its own
 
     @property
     def id(self) -> str:
-        return fingerprint("changed frames", CHANGES_VERSION, self.names)
+        return fingerprint("changed frames", CHANGES_VERSION, self.names, *self.first)
 
     @property
     def count(self) -> int:
@@ -113,4 +137,47 @@ class ChangedFrames:
 
     def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
         pixels = np.ascontiguousarray(pixels)
+        for name in self.first:
+            pixels = CHANGES[name](pixels)
         return np.stack([views.cut(CHANGES[name](pixels), seed) for name in self.names])
+
+
+@dataclass(frozen=True, eq=False)
+class Blends:
+    """Copies of a render, blended into its enhanced twin by each of SHARES."""
+
+    raw: Dataset
+    enhanced: str
+    twins: dict[int, np.ndarray]  # by the seed of their views, which twins share
+    id: str
+    count = len(SHARES)
+
+    def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
+        height, width = pixels.shape[:2]
+        twin = cv2.resize(self.twins[seed], (width, height), interpolation=cv2.INTER_AREA)
+        raw, enhanced = views.cut(pixels, seed), views.cut(twin, seed)
+        return np.stack([as_pixels((1 - share) * raw + share * enhanced) for share in SHARES])
+
+
+def find_blends(datasets: Sequence[StudyDataset], most_frames: int) -> list[Blends]:
+    """Pair each enhanced dataset with the synthetic ones of its family, by file name."""
+    found = []
+    for raw, enhanced in product(datasets, datasets):
+        if (raw.origin, enhanced.origin, raw.family) != ("synthetic", "enhanced", enhanced.family):
+            continue
+        sample = capped(_named_as_in(raw.dataset, enhanced.dataset), most_frames)
+        twins = _named_as_in(enhanced.dataset, sample)
+        if len(sample.frames) >= FEWEST_FRAMES:
+            decoded = read_pixels(twins.source, twins.frames)
+            pixels = {view_seed(frame): np.ascontiguousarray(twin) for frame, twin in decoded}
+            key = fingerprint("blends", CHANGES_VERSION, sorted(twins.frames["checksum"]))
+            found.append(Blends(sample, enhanced.name, pixels, key))
+    return found
+
+
+def _named_as_in(dataset: Dataset, other: Dataset) -> Dataset:
+    """The frames whose file name occurs once in each of the two."""
+    own, others = ([view_seed(frame) for frame in one.frames["frame"]] for one in (dataset, other))
+    own_counts, other_counts = Counter(own), Counter(others)
+    is_paired = [own_counts[name] == other_counts[name] == 1 for name in own]
+    return dataset.with_frames(dataset.frames.filter(pl.Series(is_paired, dtype=pl.Boolean)))

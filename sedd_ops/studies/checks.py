@@ -1,16 +1,47 @@
 """Validation's targets, and the figures that are held against them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
 from dataclasses import dataclass
-from statistics import mean, median
 
-import numpy as np
+import polars as pl
 
-from sedd_ops.studies.changes import CODECS, DAMAGE, LADDERS, SIZES, SOFTENING
-from sedd_ops.studies.order import Order, order_accuracy
-from sedd_ops.studies.trials import Response, Scores
+from sedd_ops.gap.wording import counted
+from sedd_ops.studies.evidence import OWN_DRIVES, Evidence
+from sedd_ops.studies.order import Order, first_few, order_accuracy
 
 Figure = tuple[float, str] | None  # a value and its detail, or None when there is nothing to count
+
+_PAIRS = "a second real family and a synthetic one, neither of them trained on"
+_RENDERS = "a synthetic dataset"
+_HALVES = "a real dataset of 10 frames or more"
+_FLOORS = "a real dataset of 20 frames or more"
+_NEURAL = "a dataset of origin neural and a second real family"
+_TRAINING = "two real and two synthetic families that the starter has not seen"
+_BOUNDS = {"at least": operator.ge, "at most": operator.le}
+# Each check's bound and limit, and what a workspace needs for it.
+_TARGETS = {
+    "order_accuracy": ("at least", 0.98, _PAIRS),
+    "worst_reference": ("at least", 0.93, _PAIRS),
+    "own_drives": ("at least", 0.95, f"{_HALVES} and a second real family"),
+    "order_change_by_training": ("at least", 0.0, _TRAINING),
+    "neural_order": ("at least", 0.80, _NEURAL),
+    "neural_order_trained": ("at least", 0.80, _NEURAL),
+    "codec_shift": ("at most", 0.05, _RENDERS),
+    "size_shift": ("at most", 0.08, _RENDERS),
+    "gap_left_by_damage": ("at least", 0.95, _RENDERS),
+    "gap_left_when_broken": ("at least", 0.95, _RENDERS),
+    "gap_left_by_blur": ("at least", 0.80, _RENDERS),
+    "falling_blends": ("at least", 1.0, "an enhanced dataset with a synthetic twin in its family"),
+    "spread": ("at least", 0.10, _RENDERS),
+    "rising_builds_unseen": ("at least", 1.0, f"{_RENDERS} of a family that was not trained on"),
+    "rising_builds_trained": ("at least", 1.0, f"{_RENDERS} of a family that was trained on"),
+    "rising_mixtures": ("at least", 1.0, "a second real family and a synthetic one"),
+    # These promise 95%. The limit allows for the few trials that a workspace gives.
+    "interval_coverage": ("at least", 0.90, _HALVES),
+    "interval_coverage_ten_frames": ("at least", 0.90, _FLOORS),
+    "floor_coverage": ("at least", 0.90, _FLOORS),
+    "floor_coverage_ten_frames": ("at least", 0.90, _FLOORS),
+}
 
 
 @dataclass(frozen=True)
@@ -23,102 +54,150 @@ class Check:
     detail: str
 
 
-@dataclass(frozen=True)
-class Evidence:
-    scores: list[Scores]
-    responses: list[Response]
-
-    @property
-    def typical_gap(self) -> float | None:
-        gaps = [gap.sedd1 for fold in self.scores for gap in fold.synthetic.values()]
-        return median(gaps) if gaps else None
-
-    def order(self, measure: str) -> Order:
-        def gaps(side: Mapping[str, object]) -> dict[str, float]:
-            return {name: getattr(gap, measure) for name, gap in side.items()}
-
-        return order_accuracy((gaps(fold.real), gaps(fold.synthetic)) for fold in self.scores)
-
-
-_NEEDS_PAIRS = "two synthetic families, and a real family besides one of the reference's"
-_NEEDS_RENDERS = "a synthetic dataset that the model did not train against"
-_NEEDS_HELD_OUT = "held-out frames of a dataset that the model trained against"
-
-
-def run_checks(recipe: str, evidence: Evidence) -> list[Check]:
-    renders = [response for response in evidence.responses if response.is_synthetic]
-    known = [response for response in renders if response.trained_against]
-    unknown = [response for response in renders if not response.trained_against]
-    mixtures = {name: gaps for fold in evidence.scores for name, gaps in fold.mixtures.items()}
-    rows = [
-        ("order_accuracy", "at least", 0.97, _order(evidence), _NEEDS_PAIRS),
-        ("codec_shift", "at most", 0.05, _shift(evidence, CODECS), _NEEDS_RENDERS),
-        ("size_shift", "at most", 0.10, _shift(evidence, SIZES), _NEEDS_RENDERS),
-        ("gap_left_by_damage", "at least", 0.95, _least_left(renders, DAMAGE), _NEEDS_RENDERS),
-        ("gap_left_by_blur", "at least", 0.80, _least_left(renders, SOFTENING), _NEEDS_RENDERS),
-        ("rising_builds_unseen", "at least", 1.0, _rising(_ladders(unknown)), _NEEDS_RENDERS),
-        ("rising_builds_trained", "at least", 1.0, _rising(_ladders(known)), _NEEDS_HELD_OUT),
-        ("rising_mixtures", "at least", 1.0, _rising(mixtures), _NEEDS_PAIRS),
-    ]
+def hold_against_targets(recipe: str, figures: dict[str, Figure]) -> list[Check]:
     checks = []
-    for name, bound, limit, figure, needs in rows:
-        value, detail = figure or (None, f"Not checked: it needs {needs}.")
-        met = None if value is None else (value >= limit if bound == "at least" else value <= limit)
-        checks.append(Check(recipe, name, value, f"{bound} {limit:.2f}", met, detail))
+    for name, (bound, limit, needs) in _TARGETS.items():
+        if name in figures:
+            value, detail = figures[name] or (None, f"Not checked: it needs {needs}.")
+            met = None if value is None else _BOUNDS[bound](value, limit)
+            checks.append(Check(recipe, name, value, f"{bound} {limit:.2f}", met, detail))
     return checks
 
 
-def _order(evidence: Evidence) -> Figure:
-    order, second = evidence.order("sedd1"), evidence.order("sedd2")
-    if order.accuracy is None:
-        return None
-    wrong = _some([f"{real} behind {synthetic}" for real, synthetic in order.wrong])
-    right = f"{order.pairs - len(order.wrong)} of {order.pairs} pairs"
-    return order.accuracy, f"{right} ({order.pairs - len(second.wrong)} by SEDD2){wrong}"
-
-
-def _shift(evidence: Evidence, changes: Iterable[str]) -> Figure:
-    """The mean move of a gap, as a share of the median synthetic gap, under the worst change."""
-    if not (typical := evidence.typical_gap) or not evidence.responses:
-        return None
-    # A dataset counts once: as unseen if it was ever that, which is the harder case.
-    ranked = sorted(evidence.responses, key=lambda response: not response.trained_against)
-    responses = {response.dataset: response for response in ranked}
-    moves = {
-        change: {name: abs(r.after[change] - r.before) / typical for name, r in responses.items()}
-        for change in changes
-    }
-    means = {change: mean(by_dataset.values()) for change, by_dataset in moves.items()}
-    worst, name, change = max((move, n, c) for c in moves for n, move in moves[c].items())
-    each = ", ".join(f"{change} {value:.3f}" for change, value in means.items())
-    detail = f"{each} over {len(responses)} datasets; worst {worst:.3f} ({name}, {change})"
-    return max(means.values()), detail
-
-
-def _least_left(responses: Sequence[Response], changes: Iterable[str]) -> Figure:
-    left = [(r.after[c] / r.before, r.dataset, c) for c in changes for r in responses if r.before]
-    if not left:
-        return None
-    share, name, change = min(left)
-    return share, f"the least of {len(left)} cases: {name}, {change}"
-
-
-def _ladders(responses: Sequence[Response]) -> dict[str, list[float]]:
+def order_figures(gaps: pl.DataFrame, measure: str) -> dict[str, Figure]:
+    """The figures that any measure can be held to, each camera being the reference in turn."""
+    unseen = gaps.filter(~pl.col("trained_on"))
+    own = order_accuracy(unseen, measure, near=[OWN_DRIVES], far=["real"])
+    by_reference = [
+        (_order(rows, measure), rows["reference"][0]) for rows in unseen.partition_by("reference")
+    ]
+    accuracies = [(order.accuracy, name) for order, name in by_reference if order.pairs]
+    worst: Figure = None
+    if accuracies:
+        accuracy, name = min(accuracies)
+        worst = accuracy or 0, f"{name}, of {counted(len(accuracies), 'reference')}"
     return {
-        f"{response.dataset}, {kind}": [response.before, *(response.after[step] for step in steps)]
-        for response in responses
-        for kind, steps in LADDERS.items()
+        "order_accuracy": _figure(_order(unseen, measure)),
+        "worst_reference": worst,
+        "own_drives": _figure(own),
+        "neural_order": _figure(order_accuracy(unseen, measure, far=["neural"])),
     }
 
 
-def _rising(series: Mapping[str, list[float]]) -> Figure:
-    if not series:
+def model_figures(evidence: Evidence) -> dict[str, Figure]:
+    """The figures that need no more than one yardstick."""
+    unseen = evidence.gaps.filter(~pl.col("trained_on"))
+    ladders = evidence.changed.filter(kind="ladder")
+    order = _figure(_order(unseen, "sedd1"))
+    by_sedd2 = _order(unseen, "sedd2").accuracy
+    return {
+        "order_accuracy": order and (order[0], f"{by_sedd2:.3f} by SEDD2; {order[1]}"),
+        "codec_shift": _shift(evidence, "codec"),
+        "size_shift": _shift(evidence, "size"),
+        "gap_left_by_damage": _least_left(evidence.changed.filter(kind="damage")),
+        "gap_left_when_broken": _least_left(evidence.changed.filter(kind="damage when broken")),
+        "gap_left_by_blur": _least_left(evidence.changed.filter(kind="blur")),
+        "falling_blends": _steady(evidence.changed.filter(kind="blend"), "fall"),
+        "spread": _least_spread(evidence.gaps.filter(origin="synthetic")),
+        "rising_builds_unseen": _steady(ladders.filter(trained_on=False), "rise"),
+        "rising_builds_trained": _steady(ladders.filter(trained_on=True), "rise"),
+        "rising_mixtures": _steady(evidence.changed.filter(kind="mixture"), "rise"),
+    }
+
+
+def training_figures(
+    without: pl.DataFrame, with_renders: pl.DataFrame, with_neural: pl.DataFrame
+) -> dict[str, Figure]:
+    """What one `training` dataset does to the order, on the same pairs as without it."""
+    unseen = with_renders.filter(~pl.col("trained_on"))
+    after = _order(unseen, "sedd1")
+    before = _order(without.join(unseen, on=["reference", "dataset"], how="semi"), "sedd1")
+    change: Figure = None
+    if before.accuracy is not None and after.accuracy is not None:
+        change = after.accuracy - before.accuracy, f"from {before.accuracy:.3f} to {after}"
+    neural = order_accuracy(with_neural.filter(~pl.col("trained_on")), "sedd1", far=["neural"])
+    return {"order_change_by_training": change, "neural_order_trained": _figure(neural)}
+
+
+def coverage_figures(halves: pl.DataFrame) -> dict[str, Figure]:
+    """A camera has no gap to itself, so its interval should reach 0 and its floor should hold."""
+    figures: dict[str, Figure] = {}
+    for name, holds, verb in (
+        ("interval_coverage", pl.col("sedd1_low") == 0, "reach 0"),
+        ("floor_coverage", pl.col("sedd1") <= pl.col("floor_high"), "lie within the floor's range"),
+    ):
+        for suffix, size in (("", "half"), ("_ten_frames", "ten frames")):
+            rows = halves.filter(holds.is_not_null(), size=size)
+            missed = rows.filter(~holds)["reference"]
+            held = len(rows) - len(missed)
+            cameras = first_few("not", missed.unique(maintain_order=True).to_list())
+            detail = f"{held} of {len(rows)} {verb}{cameras}"
+            figures[name + suffix] = (held / len(rows), detail) if len(rows) else None
+    return figures
+
+
+def _order(gaps: pl.DataFrame, measure: str) -> Order:
+    return order_accuracy(gaps, measure, far=["synthetic"])
+
+
+def _figure(order: Order) -> Figure:
+    return None if order.accuracy is None else (order.accuracy, str(order))
+
+
+def _prefer(rows: pl.DataFrame, *, trained_on: bool) -> tuple[pl.DataFrame, str]:
+    """The rows that a check is meant for. Lacking any, the others, with words that say so."""
+    meant = rows.filter(trained_on=trained_on)
+    if len(meant):
+        return meant, ""
+    return rows, f" (no renderer here was {'trained on' if trained_on else 'unseen'})"
+
+
+def _case() -> pl.Expr:
+    return pl.format("{} {} against {}", "dataset", "change", "reference").alias("case")
+
+
+def _shift(evidence: Evidence, kind: str) -> Figure:
+    """The mean move of a gap, over the reference's median synthetic gap, under the worst change."""
+    rows, remark = _prefer(evidence.changed.filter(kind=kind), trained_on=False)
+    typical = pl.col("before").median().over("reference")
+    moves = rows.select("change", _case(), move=abs(pl.col("after") - pl.col("before")) / typical)
+    moves = moves.filter(pl.col("move").is_finite()).sort("move")
+    if moves.is_empty():
         return None
-    failed = [name for name, gaps in series.items() if not (np.diff(gaps) > 0).all()]
-    rising = len(series) - len(failed)
-    return rising / len(series), f"{rising} of {len(series)} rise at every step{_some(failed)}"
+    means = dict(moves.group_by("change").agg(pl.col("move").mean()).sort("change").rows())
+    each = ", ".join(f"{change} {value:.3f}" for change, value in means.items())
+    _, case, worst = moves.row(-1)
+    return max(means.values()), f"{each}; worst {worst:.3f}: {case}{remark}"
 
 
-def _some(failures: Sequence[str]) -> str:
-    more = f" and {len(failures) - 3} more" if len(failures) > 3 else ""
-    return f"; failed: {'; '.join(failures[:3])}{more}" if failures else ""
+def _least_left(rows: pl.DataFrame) -> Figure:
+    rows, remark = _prefer(rows.filter(pl.col("before") > 0), trained_on=False)
+    if rows.is_empty():
+        return None
+    shares = rows.select(_case(), left=pl.col("after") / pl.col("before")).sort("left")
+    case, least = shares.row(0)
+    lowered = (shares["left"] < 0.95).sum()
+    return least, f"{lowered} of {len(shares)} cases under 0.95; least: {case}{remark}"
+
+
+def _least_spread(renders: pl.DataFrame) -> Figure:
+    """A ceiling would show on the renderers that the model knows."""
+    rows, remark = _prefer(renders.drop_nulls("spread"), trained_on=True)
+    if rows.is_empty():
+        return None
+    spreads = rows.group_by("dataset").agg(pl.col("spread").median()).sort("spread", "dataset")
+    name, least = spreads.row(0)
+    return least, f"{name}, the least of {counted(len(spreads), 'dataset')}{remark}"
+
+
+def _steady(steps: pl.DataFrame, direction: str) -> Figure:
+    """The share of series whose gap moves in this direction at every step."""
+    if steps.is_empty():
+        return None
+    move = pl.col("after") - pl.col("before")
+    is_right = move > 0 if direction == "rise" else move < 0
+    series = steps.group_by(_case(), maintain_order=True).agg(is_steady=is_right.all())
+    failed = series.filter(is_steady=False)["case"].to_list()
+    steady = len(series) - len(failed)
+    detail = f"{steady} of {len(series)} {direction} at every step{first_few('not', failed)}"
+    return steady / len(series), detail

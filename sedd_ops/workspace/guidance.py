@@ -10,9 +10,10 @@ from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.diagnosis.search import diagnose
 from sedd_ops.reports.diagnosis_page import diagnosis_path, diagnosis_report
 from sedd_ops.scoring.loss import SeddLoss
+from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.workspace.ingest import load_dataset, require_usable
 from sedd_ops.workspace.publishing import current_provenance, under_reports
-from sedd_ops.workspace.scoring import current_reference, scored_set
+from sedd_ops.workspace.scoring import current_reference, reference_version, scored_set
 from sedd_ops.workspace.session import Session
 
 
@@ -25,7 +26,10 @@ def diagnose_dataset(session: Session, name: str) -> Diagnosis:
         load_dataset(session, part.name).with_frames(part.frames)
         for part in (() if session.frozen else reference.sets)
     ]
-    diagnosis = diagnose(dataset, real, reference, session.model, session.settings.compute)
+    yardstick = Yardstick(
+        session.model, session.current.version, reference, reference_version(session)
+    )
+    diagnosis = diagnose(dataset, real, yardstick, session.settings.compute)
     files = diagnosis_report(diagnosis, reference, current_provenance(session))
     session.output.publish(f"diagnosis {name}", "", under_reports(files))
     return replace(diagnosis, report=session.output.address(f"reports/{diagnosis_path(name)}"))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from sedd_ops.base.progress import say
-from sedd_ops.experiments.catalogue import Study, run_study
-from sedd_ops.studies.folds import Subject
+from sedd_ops.studies.catalogue import run_study
+from sedd_ops.studies.datasets import StudyDataset
+from sedd_ops.studies.study import Study
 from sedd_ops.studies.validation import Validation, validate
 from sedd_ops.workspace.ingest import load_dataset, named, sift_frames
 from sedd_ops.workspace.scoring import reference_version
@@ -39,7 +40,7 @@ def study(session: Session, name: str, *, max_frames: int | None) -> Study:
     return found
 
 
-def _subjects(session: Session) -> list[Subject]:
+def _subjects(session: Session) -> list[StudyDataset]:
     subjects = []
     for name, settings in session.datasets.items():
         record = sift_frames(session, name)
@@ -47,7 +48,7 @@ def _subjects(session: Session) -> list[Subject]:
             say(f"Left out, {named(name, problem)}")
         else:
             dataset = load_dataset(session, name)
-            subjects.append(Subject(dataset, settings.role, settings.origin, settings.family))
+            subjects.append(StudyDataset(dataset, settings.role, settings.origin, settings.family))
     return subjects
 
 

@@ -29,8 +29,8 @@ from sedd_ops.workspace.settings import GateSettings, ScreeningSettings
 
 if TYPE_CHECKING:
     from sedd_ops.diagnosis.findings import Diagnosis
-    from sedd_ops.experiments.catalogue import Study
     from sedd_ops.scoring.loss import SeddLoss
+    from sedd_ops.studies.study import Study
     from sedd_ops.studies.validation import Validation
     from sedd_ops.style.model import StyleModel
 
@@ -111,7 +111,7 @@ class Workspace:
 
     def study(self, name: str, *, max_frames: int | None = None) -> "Study":
         """Run one of the paper's experiments."""
-        from sedd_ops.experiments.catalogue import STUDIES
+        from sedd_ops.studies.catalogue import STUDIES
         from sedd_ops.workspace.studying import study
 
         if name not in STUDIES:

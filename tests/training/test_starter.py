@@ -4,9 +4,9 @@ import pytest
 import safetensors.torch
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.studies.changes import DAMAGE, LADDERS
-from sedd_ops.studies.folds import Subject
-from sedd_ops.studies.trials import Trial
+from sedd_ops.scoring.yardstick import Yardstick
+from sedd_ops.studies.datasets import StudyDataset
+from sedd_ops.studies.evidence import gather_evidence
 from sedd_ops.style.weights import load_trunk_weights
 from sedd_ops.training.starter import build
 from sedd_ops.training.starter.files import STARTER_HEAD, STARTER_SOURCES
@@ -26,13 +26,14 @@ def test_it_refuses_another_trunk():
 
 def test_damage_raises_the_gap_of_a_renderer_that_it_never_saw(footage):
     store, renders = shared_store(), load(footage / "textured", 5)
-    trial = Trial(starter_for(store.featurizer), store, [load(footage / "real")], frames=100)
-    found = trial.response(
-        Subject(renders, "candidate", "synthetic"), renders, trained_against=False
+    yardstick = Yardstick.from_datasets(
+        starter_for(store.featurizer), [load(footage / "real")], store
     )
-    assert [kind for kind in DAMAGE if found.after[kind] < 0.95 * found.before] == []
-    for steps in LADDERS.values():
-        assert found.after[list(steps)[-1]] > found.before
+    scored = [StudyDataset(renders, "candidate", "synthetic")]
+    found = gather_evidence(yardstick, store, scored, recipe="default", trained_families=set())
+    assert found.changed.filter(pl.col("after") < 0.95 * pl.col("before"), kind="damage").is_empty()
+    for steps in found.changed.filter(kind="ladder").partition_by("change"):
+        assert steps["after"][-1] > steps["before"][0]
 
 
 def test_the_list_matches_the_public_frames(frames):

@@ -15,10 +15,11 @@ from sedd_ops.base.errors import SeddError
 from sedd_ops.base.progress import progress_bar
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_pixels
-from sedd_ops.experiments.bench import Bench, cap_sentence
-from sedd_ops.experiments.figures import maps_png
-from sedd_ops.experiments.study import Study, metrics_of
 from sedd_ops.gap.wording import percent
+from sedd_ops.studies.datasets import StudyDataset, cap_sentence, frames_per_dataset
+from sedd_ops.studies.figures import maps_png
+from sedd_ops.studies.study import Study, metrics_of
+from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import choose_device
 from sedd_ops.style.trunk import IMAGENET_MEAN, IMAGENET_STD
 from sedd_ops.style.views import PAPER_VIEWS
@@ -29,18 +30,24 @@ LAYERS = ["layer1", "layer2", "layer3", "layer4"]
 _BUDGET = 480  # a frame's maps take 0.75 MB
 
 
-def run(bench: Bench) -> Study:
-    datasets = [subject.dataset for subject in bench.subjects if len(subject.dataset.frames) > 1]
-    if len(datasets) < 2:
+def study_layers(
+    datasets: Sequence[StudyDataset],
+    weights: str | None,
+    compute: Compute,
+    seed: int,
+    max_frames: int | None,
+) -> Study:
+    usable = [one.dataset for one in datasets if len(one.dataset.frames) > 1]
+    if len(usable) < 2:
         raise SeddError("The layers study compares datasets: add a second one with `sedd add`.")
-    cap = bench.cap(_BUDGET, len(datasets))
-    datasets = [_same_moments(dataset, cap) for dataset in datasets]
-    frames = pl.concat(d.frames.select("drive", "twin", dataset=pl.lit(d.name)) for d in datasets)
+    cap = frames_per_dataset(max_frames, budget=_BUDGET, datasets=len(usable))
+    samples = [_same_moments(dataset, cap) for dataset in usable]
+    frames = pl.concat(d.frames.select("drive", "twin", dataset=pl.lit(d.name)) for d in samples)
     rows, places = [], {}
-    for layer, maps in _feature_maps(datasets, bench).items():
+    for layer, maps in _feature_maps(samples, weights, compute).items():
         distances = _distances(maps)
         rows.append({"layer": layer, **neighbour_shares(distances, frames)})
-        places[layer] = _lay_out(distances, bench.recipe.seed)
+        places[layer] = _lay_out(distances, seed)
     table = pl.DataFrame(rows).with_columns(pl.exclude("layer").cast(pl.Float64))
     sentences = [*describe(table), cap_sentence(cap)]
     picture = maps_png(places, frames["dataset"])
@@ -95,10 +102,12 @@ def _same_moments(dataset: Dataset, cap: int) -> Dataset:
     return dataset.with_frames(stable_sample(rows, cap).with_columns(frame="name").drop("name"))
 
 
-def _feature_maps(datasets: Sequence[Dataset], bench: Bench) -> dict[str, torch.Tensor]:
+def _feature_maps(
+    datasets: Sequence[Dataset], weights: str | None, compute: Compute
+) -> dict[str, torch.Tensor]:
     """Each layer's flattened maps, float16 (frames, values), rows as in the datasets."""
-    device = choose_device(bench.store.compute.device)
-    network = _backbone(bench.weights).to(device)
+    device = choose_device(compute.device)
+    network = _backbone(weights).to(device)
     found = []
     with progress_bar("ResNet-18", sum(len(d.frames) for d in datasets)) as advance:
         for dataset in datasets:

@@ -6,8 +6,8 @@ import pytest
 from safetensors.torch import save_file
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.experiments.layers import describe, neighbour_shares
-from sedd_ops.studies.folds import Subject
+from sedd_ops.studies.datasets import StudyDataset
+from sedd_ops.studies.layers import describe, neighbour_shares
 from sedd_ops.style.weights import load_trunk_weights
 from tests.datasets.trees import encode, grow, load, picture
 
@@ -40,16 +40,16 @@ def test_a_capped_sample_keeps_twins_together_and_every_layer_finds_them(run, tm
         "kitti": "training/image_02/{:04}/{:06}.png",
         "$\\vkitti$": "vkitti_1.3.1_rgb/{:04}/clone/{:05}.png",
     }
-    subjects = []
+    datasets = []
     for number, (name, path) in enumerate(trees.items()):
         scenes = {path.format(d, i): picture(f"{d}/{i}") for d in (1, 2) for i in range(8)}
         root = grow(tmp_path / str(number), {k: encode(v + number) for k, v in scenes.items()})
         dataset = load(root, night="keep")
-        subjects.append(Subject(replace(dataset, name=name), "candidate"))
-    study = run("layers", subjects, max_frames=5)
+        datasets.append(StudyDataset(replace(dataset, name=name), "candidate"))
+    study = run("layers", datasets, max_frames=5)
     assert study.table.rows() == [(f"layer{n}", 0.0, 1.0) for n in (1, 2, 3, 4)]
     assert study.files["layers.png"].startswith(b"\x89PNG")
 
     save_file(load_trunk_weights(), trunk := tmp_path / "trunk.safetensors")
     with pytest.raises(SeddError, match="whole of ResNet-18"):
-        run("layers", subjects, weights=str(trunk))
+        run("layers", datasets, weights=str(trunk))

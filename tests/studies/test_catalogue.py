@@ -9,24 +9,21 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.experiments.catalogue import STUDIES, Study
+from sedd_ops.studies.catalogue import STUDIES
+from sedd_ops.studies.study import Study
 
 
-@pytest.mark.parametrize(
-    ("module", "slow"),
-    [("catalogue", {"torch", "polars", "matplotlib"}), ("peers", {"torchvision", "matplotlib"})],
-)
-def test_what_other_commands_import_loads_nothing_slow(module, slow):
-    script = f"import sys, sedd_ops.experiments.{module}; print(*sys.modules)"
+def test_what_compare_imports_loads_nothing_slow():
+    script = "import sys, sedd_ops.studies.peers; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not slow & set(modules)
+    assert not {"torchvision", "matplotlib"} & set(modules)
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_with_too_little_to_work_on_says_what_to_add(run, subject, name):
-    for subjects in ([], [subject("real", "reference", val=5)]):
+def test_a_study_with_too_little_to_work_on_says_what_to_add(run, cut, name):
+    for datasets in ([], [cut("real", "reference", val=5)]):
         with pytest.raises(SeddError, match="sedd add"):
-            run(name, subjects)
+            run(name, datasets)
 
 
 def test_an_unknown_study_and_too_low_a_cap_are_refused(run):

@@ -2,11 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sedd_ops.experiments import ablation, grid, retraining
-from sedd_ops.experiments.losses import variance
-from sedd_ops.experiments.parts import checksums
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.studies import retraining
+from sedd_ops.studies.losses import describe_ablation, describe_grid, variance
 from sedd_ops.training.train import train
 
 
@@ -24,10 +23,10 @@ def trainings(monkeypatch):
 
 
 @pytest.fixture
-def two_sides(subject):
+def two_sides(cut):
     return [
-        subject("real", "reference", train=2, val=5),
-        subject("flat", "training", train=2, val=5),
+        cut("real", "reference", train=2, val=5),
+        cut("flat", "training", train=2, val=5),
     ]
 
 
@@ -42,7 +41,7 @@ def test_the_ablation_trains_each_loss_alone_and_both_from_scratch(run, two_side
     weights = [(r.contrastive_weight, r.center_weight, r.start) for r, _ in trainings]
     assert weights == [(None, 0, "scratch"), (0, None, "scratch"), (None, None, "scratch")]
     assert study.table["variance"].n_unique() == 3
-    assert checksums(trainings[0][1]) == checksums(s.training_part for s in two_sides)
+    assert [part.frames["split"].to_list() for part in trainings[0][1]] == [["train"] * 2] * 2
 
 
 def test_the_grid_lies_around_the_recipe_s_own_values(run, two_sides, trainings):
@@ -61,22 +60,20 @@ def test_the_sentences_follow_the_figures():
         ([1.001, 2.0, 1.0], "(within 1% of each other), unlike in"),
     ):
         table = pl.DataFrame({"losses": losses, "variance": variances, "separation": [9, 1, None]})
-        tightest, best = ablation.describe(table)
+        tightest, best = describe_ablation(table)
         assert verdict in tightest
         assert best.endswith("contrastive only 9.00, center only 1.00.")
     cells = [(t, weight, t, 10 * weight, t * weight) for t in (1, 2) for weight in (3, 4)]
     columns = ["temperature", "center_weight", "variance", "distance", "separation"]
-    by_temperature, by_weight, best = grid.describe(pl.DataFrame(cells, columns, orient="row"))
+    by_temperature, by_weight, best = describe_grid(pl.DataFrame(cells, columns, orient="row"))
     assert "variance goes from 1.00 to 2.00" in by_temperature
     assert "distance from 30.0 to 40.0" in by_weight
     assert "temperature 2 and center_weight 4" in best
 
 
-def test_measures_are_ordered_on_the_same_pairs_and_again_unseen(
-    run, subject, two_sides, trainings
-):
-    stranger = subject("other-real", "candidate", origin="real", test=5)
-    textured = subject("textured", "candidate", origin="synthetic", train=2, test=3)
+def test_measures_are_ordered_on_the_same_pairs_and_again_unseen(run, cut, two_sides, trainings):
+    stranger = cut("other-real", "candidate", origin="real", test=5)
+    textured = cut("textured", "candidate", origin="synthetic", train=2, test=3)
     study = run("measures", [*two_sides, stranger, textured], epochs=1, max_frames=5)
     assert [[d.name for d in datasets] for _, datasets in trainings] == [
         ["real", "textured"],

@@ -2,10 +2,9 @@
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import polars as pl
+import polars as pl
 
 FORMAT_VERSION = 1
 
@@ -13,18 +12,16 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True, eq=False)
 class Study:
     name: str
-    table: "pl.DataFrame"
+    table: pl.DataFrame
     sentences: list[str]
     metrics: dict[str, float]
     figure: bytes  # PNG
 
     @property
     def files(self) -> dict[str, bytes]:
-        parquet = io.BytesIO()
-        self.table.write_parquet(parquet, metadata={"format_version": str(FORMAT_VERSION)})
         return {
             f"{self.name}.csv": _spreadsheet(self.table),
-            f"{self.name}.parquet": parquet.getvalue(),
+            f"{self.name}.parquet": parquet_bytes(self.table),
             f"{self.name}.png": self.figure,
         }
 
@@ -38,7 +35,7 @@ class Study:
         }
 
 
-def metrics_of(table: "pl.DataFrame", *keys: str) -> dict[str, float]:
+def metrics_of(table: pl.DataFrame, *keys: str) -> dict[str, float]:
     """Each measured value, named by its row's keys and its column."""
     return {
         ".".join([*(str(row[key]) for key in keys), column]): value
@@ -48,9 +45,13 @@ def metrics_of(table: "pl.DataFrame", *keys: str) -> dict[str, float]:
     }
 
 
-def _spreadsheet(table: "pl.DataFrame") -> bytes:
-    import polars as pl
+def parquet_bytes(table: pl.DataFrame) -> bytes:
+    content = io.BytesIO()
+    table.write_parquet(content, metadata={"format_version": str(FORMAT_VERSION)})
+    return content.getvalue()
 
+
+def _spreadsheet(table: pl.DataFrame) -> bytes:
     # A spreadsheet would run a dataset named `=1+1`, and garble any name without the BOM.
     as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
     return table.with_columns(as_text).write_csv().encode("utf-8-sig")

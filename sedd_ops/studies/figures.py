@@ -11,7 +11,13 @@ from matplotlib.patches import Patch
 
 from sedd_ops.reports.marks import COLOURS, mark
 
-_ORIGINS = {"real": COLOURS[0], "synthetic": COLOURS[1]}
+_ORIGINS = {
+    "real": COLOURS[0],
+    "synthetic": COLOURS[1],
+    "neural": COLOURS[2],
+    "enhanced": COLOURS[3],
+    "own drives": "black",
+}
 _NO_ORIGIN = "#7d858e"
 
 
@@ -27,10 +33,7 @@ def bars_png(table: pl.DataFrame, label: str, columns: Sequence[str]) -> bytes:
             axes.hlines(rows, table[f"{column}_low"], table[f"{column}_high"], color="black")
     panels[0].set_yticks(rows, table[label], parse_math=False)
     panels[0].invert_yaxis()
-    if keys := [
-        Patch(color=c, label=origin) for origin, c in _ORIGINS.items() if origin in origins
-    ]:
-        figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    _name_origins(figure, origins)
     return _png(figure)
 
 
@@ -62,6 +65,29 @@ def maps_png(places: Mapping[str, np.ndarray], datasets: pl.Series) -> bytes:
     for text in legend.get_texts():
         text.set_parse_math(False)
     return _png(figure)
+
+
+def dots_png(panels: Mapping[str, pl.DataFrame]) -> bytes:
+    """A panel for each table of `label`, `value` and `origin`, with a row of dots per label."""
+    most_rows = max((table["label"].n_unique() for table in panels.values()), default=0)
+    figure, all_axes = _panels(list(panels), width=4, height=1.4 + 0.24 * most_rows)
+    for table, axes in zip(panels.values(), all_axes, strict=True):
+        labels = table["label"].unique(maintain_order=True).to_list()
+        rows = [labels.index(label) for label in table["label"]]
+        colours = [_ORIGINS.get(origin, _NO_ORIGIN) for origin in table["origin"]]
+        axes.scatter(table["value"], rows, s=18, color=colours, alpha=0.6, linewidths=0)
+        axes.set_yticks(range(len(labels)), labels, parse_math=False)
+        axes.set_xlim(left=0)
+        axes.grid(axis="x", alpha=0.3)
+        axes.invert_yaxis()
+    _name_origins(figure, [origin for table in panels.values() for origin in table["origin"]])
+    return _png(figure)
+
+
+def _name_origins(figure: Figure, origins: Sequence[str]) -> None:
+    keys = [Patch(color=colour, label=name) for name, colour in _ORIGINS.items() if name in origins]
+    if keys:
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
 
 
 def _panels(

@@ -13,8 +13,8 @@ from torchvision.transforms.functional import normalize, to_tensor
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.experiments import peers
-from sedd_ops.experiments.inception import HUB_REPOSITORY, Inception
+from sedd_ops.studies import peers
+from sedd_ops.studies.peers import HUB_REPOSITORY, Inception
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.trunk import IMAGENET_MEAN, IMAGENET_STD
 from sedd_ops.style.weights import hub_file
@@ -97,9 +97,9 @@ def test_the_features_are_torchvision_s_and_recognise_a_cat(tmp_path):
     assert 281 <= logits.argmax() <= 285  # ImageNet's domestic cats
 
 
-def test_what_cannot_be_measured_is_one_clear_error(subject, monkeypatch):
-    real = subject("real", "reference", val=2).dataset
-    lone = subject("flat", "candidate", test=1).dataset
+def test_what_cannot_be_measured_is_one_clear_error(cut, monkeypatch):
+    real = cut("real", "reference", val=2).dataset
+    lone = cut("flat", "candidate", test=1).dataset
     with pytest.raises(SeddError, match="choose from fid, kid, centre"):
         peers.measure_peers(["brisque"], [real], [real])
     with pytest.raises(SeddError, match=r"flat: .* at least 2 frames"):

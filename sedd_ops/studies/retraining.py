@@ -1,0 +1,47 @@
+"""Models that a study trains for itself and then throws away."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sedd_ops.datasets.dataset import Dataset
+from sedd_ops.scoring.yardstick import Yardstick
+from sedd_ops.style.store import FeatureStore
+from sedd_ops.training.recipe import Recipe
+from sedd_ops.training.train import train
+
+# Frames per training, by recipe. The paper's runs the trunk forwards and backwards on every one.
+TRAINING_BUDGET = {"default": 320, "paper": 48}
+
+
+@dataclass(frozen=True)
+class Retrained:
+    yardstick: Yardstick
+    store: FeatureStore  # the one to embed with
+    settings: dict[str, object]  # the recipe's values in effect
+
+
+@contextmanager
+def retrain(
+    real: Sequence[Dataset],
+    synthetic: Sequence[Dataset],
+    *,
+    measured_to: Sequence[Dataset],
+    recipe: Recipe,
+    store: FeatureStore,
+) -> Iterator[Retrained]:
+    """Train on `real` against `synthetic`, and yield the new model's yardstick."""
+    training = train(real, synthetic, recipe=recipe, store=store)
+    with TemporaryDirectory() as folder:
+        # What a tuned trunk extracts is of no later use, so it stays out of the cache.
+        if training.model.featurizer.id != store.featurizer.id:
+            store = FeatureStore(Path(folder), training.model.featurizer, store.compute)
+        yardstick = Yardstick.from_datasets(training.model, measured_to, store)
+        yield Retrained(yardstick, store, training.settings)
+
+
+def from_scratch(recipe: Recipe) -> Recipe:
+    """The starter was trained with every loss, and perhaps on the very datasets to be scored."""
+    return recipe.model_copy(update={"start": "scratch"})
