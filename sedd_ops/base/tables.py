@@ -1,5 +1,6 @@
 """Parquet files that are written whole and show any later damage."""
 
+import errno
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,14 +25,18 @@ def write_table(path: Path, table: pl.DataFrame, *, compress: bool = True) -> No
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame | None:
-    """None if the file is missing or damaged: every such table can be made again."""
+    """None if the file is missing or provably damaged. A passing fault of the system is raised."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             table = file.read(columns, use_threads=False)
             if table.num_rows != file.metadata.num_rows:
                 return None
         return pl.DataFrame(table if columns is None else table.select(columns))
-    except (OSError, KeyError, UnicodeError, pa.ArrowException):
+    except (OSError, KeyError, UnicodeError, pa.ArrowException) as error:
+        # Arrow reports a bad page as an OSError too, but without an error number.
+        is_passing = getattr(error, "errno", None) not in (None, errno.ENOENT)
+        if is_passing or isinstance(error, MemoryError):
+            raise
         return None
 
 
