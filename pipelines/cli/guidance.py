@@ -50,13 +50,7 @@ def show_screening(screening: "Screening") -> None:
 def show_diagnosis(diagnosis: "Diagnosis") -> None:
     show(*diagnosis.sentences, "")
     cells = [
-        [
-            fix.name,
-            fix.advice,
-            percent(max(fix.share_closed, 0)),
-            figure(fix.gain),
-            span(fix.gain_interval),
-        ]
+        [fix.name, fix.advice, percent(fix.share_closed), figure(fix.gain), span(fix.gain_interval)]
         for fix in diagnosis.fixes
     ]
     if cells:

@@ -1,142 +1,215 @@
-"""The camera-side changes that are tried. Each is neutral at strength 0."""
+"""The camera-side changes that are tried. They act on stored pixel values, from 0 to 255."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from sedd_ops.diagnosis.levels import Colours, colours_of, noise_of, sharpness_of, to_lab
-from sedd_ops.diagnosis.patches import Patches, Picture
+from sedd_ops.diagnosis.levels import LUMA, Colours, colours_of, noise_of, sharpness_of, to_lab
+from sedd_ops.diagnosis.samples import Patches, Picture
 from sedd_ops.training.camera import as_pixels, jpeg
 
-Strength = tuple[float, ...]
+Strength = tuple[float, ...]  # all zero for no change
+Parameters = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Fix:
     name: str
-    change: Callable[..., np.ndarray]  # a Picture and the strength's values, to pixel values
-    grids: tuple[Sequence[float], ...]  # the strengths to try, for each of its values
-    advice: Callable[..., str]
+    # A colour fix looks at one pixel's colour alone, so a LUT can hold it.
+    kind: Literal["colour", "shading", "detail"]
+    grids: tuple[Sequence[float], ...]  # the values to try, for each number of a strength
+    parameters: Callable[..., Parameters]  # from a strength's numbers
+    change: Callable[..., np.ndarray]  # from a Picture and the parameters, to pixel values
+    advice: str  # formatted with the parameters
     # Whether a changed sample is still within the reference's own level.
     is_allowed: Callable[[Sequence[Patches]], bool] = lambda _: True
-    is_grade: bool = False  # whether it is one simple change of colour
 
-    def apply(self, picture: Picture, strength: Strength) -> np.ndarray:
-        return as_pixels(self.change(picture, *strength))
+    def at(self, strength: Strength) -> "Setting":
+        # Rounded first, so that the figures in the advice are the very ones that are measured.
+        exact = self.parameters(*strength)
+        return Setting(self, strength, {name: round(float(exact[name]), 2) for name in exact})
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A fix at one strength."""
+
+    fix: Fix
+    strength: Strength
+    parameters: Parameters
+
+    @property
+    def advice(self) -> str:
+        return self.fix.advice.format(**self.parameters)
+
+    def values(self, picture: Picture) -> np.ndarray:
+        """The changed pixel values, not yet rounded."""
+        return np.clip(self.fix.change(picture, **self.parameters), 0, 255)
+
+    def __call__(self, picture: Picture) -> np.ndarray:
+        return as_pixels(self.values(picture))
 
 
 def fixes_for(sample: Sequence[Patches], real: Sequence[Patches]) -> list[Fix]:
     """Those that need the reference's own level are tried only when its pixels are at hand."""
-    colours, both_ways = colours_of(sample), (-1, -0.6, -0.3, 0.3, 0.6, 1)
-    fixes = [
+    colours = colours_of(sample)
+    fixes = _grading_fixes(colours)
+    if real:
+        fixes.append(_colour_transfer(colours, colours_of(real)))
+        fixes += _detail_fixes(sharpness_of(real), noise_of(real))
+    return fixes
+
+
+def _both_ways(*values: float) -> list[float]:
+    return [*(-value for value in values), *values]
+
+
+def _grading_fixes(colours: Colours) -> list[Fix]:
+    """A strength is the base-2 logarithm of a factor, but for vignetting."""
+    return [
         Fix(
             "exposure",
-            lambda picture, log2: picture.pixels * np.float32(2**log2),
-            (both_ways,),
-            lambda log2: f"multiply pixel values by {2**log2:.2f} ({2.2 * log2:+.1f} stops)",
+            "colour",
+            (_both_ways(0.3, 0.6, 1),),
+            lambda log2: {"factor": 2**log2, "stops": 2.2 * log2},
+            lambda picture, factor, stops: picture.pixels * np.float32(factor),
+            "multiply pixel values by {factor:.2f} ({stops:+.1f} stops)",
+        ),
+        Fix(
+            "tone_curve",
+            "colour",
+            (_both_ways(0.3, 0.7, 1.15, 1.5),),
+            lambda log2: {"gamma": 2**log2},
+            lambda picture, gamma: 255 * (picture.pixels / np.float32(255)) ** gamma,
+            "raise pixel values, scaled from 0 to 1, to the power of {gamma:.2f}",
         ),
         Fix(
             "white_balance",
-            lambda picture, warm, green: picture.pixels * _gains(warm, green),
-            ((-0.5, -0.3, -0.12, 0.12, 0.3, 0.5), (-0.35, -0.15, 0.15, 0.35)),
-            lambda *strength: "multiply red, green and blue by {:.2f}, {:.2f} and {:.2f}".format(
-                *_gains(*strength)
-            ),
+            "colour",
+            (_both_ways(0.12, 0.3, 0.5), _both_ways(0.15, 0.35)),
+            _channel_gains,
+            lambda picture, red, green, blue: picture.pixels * np.array([red, green, blue], "f4"),
+            "multiply red, green and blue by {red:.2f}, {green:.2f} and {blue:.2f}",
         ),
         Fix(
             "contrast",
-            lambda picture, log2: _away_from(np.float32(colours.grey), picture.pixels, log2),
-            (both_ways,),
-            lambda log2: f"multiply contrast by {2**log2:.2f}",
+            "colour",
+            (_both_ways(0.3, 0.6, 1),),
+            lambda log2: {"factor": 2**log2, "pivot": round(colours.grey)},
+            lambda picture, factor, pivot: pivot + (picture.pixels - np.float32(pivot)) * factor,
+            "multiply contrast by {factor:.2f} around the pixel value {pivot:.0f} of 255",
         ),
         Fix(
             "saturation",
-            lambda picture, log2: _away_from(_grey(picture.pixels), picture.pixels, log2),
-            ((-1.2, -0.7, -0.3, 0.3, 0.7, 1.2),),
-            lambda log2: f"multiply saturation by {2**log2:.2f}",
+            "colour",
+            (_both_ways(0.3, 0.7, 1.2),),
+            lambda log2: {"factor": 2**log2},
+            _saturate,
+            "multiply saturation by {factor:.2f} around the grey 0.299 R + 0.587 G + 0.114 B",
         ),
         Fix(
             "vignetting",
+            "shading",
+            (_both_ways(0.3, 0.55, 0.75),),
+            lambda darkening: {"falloff": abs(darkening), "power": np.sign(darkening)},
             _vignette,
-            ((-0.75, -0.55, -0.3, 0.3, 0.55, 0.75),),
-            lambda k: (
-                f"darken the corners by {k:.0%}" if k > 0 else f"undo {-k:.0%} darker corners"
-            ),
+            "multiply pixel values by (1 - {falloff:.2f} r^2)^{power:.0f}, where r^2 = "
+            "(x^2 + y^2) / 2 and x and y run from -1 to 1 across the frame",
         ),
     ]
-    if not real:
-        return fixes
-    sharpness, noise = sharpness_of(real), noise_of(real)
+
+
+def _detail_fixes(sharpness: float, noise: float) -> list[Fix]:
     return [
-        *(replace(fix, is_grade=True) for fix in fixes),
         Fix(
             "blur",
-            lambda picture, sigma: cv2.GaussianBlur(picture.pixels, (0, 0), sigma),
+            "detail",
             ((0.35, 0.5, 0.7, 1, 1.4),),
-            lambda sigma: f"blur with a sigma of {sigma:.2f} pixels",
+            lambda sigma: {"sigma": sigma},
+            lambda picture, sigma: cv2.GaussianBlur(picture.pixels, (0, 0), sigma),
+            "blur with a Gaussian of sigma {sigma:.2f} pixels",
             lambda changed: sharpness_of(changed) >= sharpness,
         ),
         Fix(
             "sharpening",
-            _sharpen,
+            "detail",
             ((0.3, 0.6, 1, 1.6),),
-            lambda amount: f"sharpen with a 1-pixel unsharp mask of amount {amount:.2f}",
+            lambda amount: {"amount": amount, "sigma": 1},
+            _sharpen,
+            "sharpen with an unsharp mask of amount {amount:.2f} and sigma {sigma:.0f} pixel",
             lambda changed: sharpness_of(changed) <= sharpness,
         ),
         Fix(
             "sensor_noise",
-            _add_noise,
+            "detail",
             ((0.5, 1, 2, 3.5, 6),),
-            lambda sigma: f"add noise with a sigma of {sigma:.1f} grey levels",
+            lambda sigma: {"sigma": sigma},
+            _add_noise,
+            "add Gaussian noise of sigma {sigma:.2f} in 255 to each channel independently",
             lambda changed: noise_of(changed) <= noise,
         ),
         Fix(
             "jpeg",
-            lambda picture, loss: jpeg(picture.pixels, round(100 - loss)),
+            "detail",
             ((5, 15, 30),),
-            lambda loss: f"compress as JPEG at quality {round(100 - loss)}",
-        ),
-        Fix(
-            "colour_transfer",
-            partial(_transfer_colours, colours, colours_of(real)),
-            ((0.5, 1),),
-            lambda share: f"move the Lab means and spreads {share:.0%} of the way to the reference",
+            lambda loss: {"quality": round(100 - loss)},
+            lambda picture, quality: jpeg(picture.pixels, int(quality)),
+            "compress as JPEG at quality {quality:.0f}, with 4:2:0 chroma",
         ),
     ]
 
 
-def _gains(warm: float, green: float) -> np.ndarray:
-    return np.exp2([warm - green / 3, 2 * green / 3, -warm - green / 3], dtype=np.float32)
+def _colour_transfer(own: Colours, real: Colours) -> Fix:
+    """Reinhard's colour transfer, with one mapping for the whole dataset."""
+    scales = real.lab_deviation / own.lab_deviation
+    offsets = real.lab_mean - scales * own.lab_mean
+    return Fix(
+        "colour_transfer",
+        "colour",
+        ((0.5, 1),),
+        partial(_lab_mapping, scales, offsets),
+        _map_lab,
+        "in CIE Lab, turn L into {l_scale:.2f} L {l_offset:+.2f}, a into {a_scale:.2f} a "
+        "{a_offset:+.2f} and b into {b_scale:.2f} b {b_offset:+.2f}",
+    )
 
 
-def _grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(pixels.astype(np.float32), cv2.COLOR_RGB2GRAY)[..., None]
+def _lab_mapping(scales: np.ndarray, offsets: np.ndarray, share: float) -> Parameters:
+    mapping = {}
+    for axis, scale, offset in zip("lab", scales, offsets, strict=True):
+        mapping |= {f"{axis}_scale": 1 + share * (scale - 1), f"{axis}_offset": share * offset}
+    return mapping
 
 
-def _away_from(neutral: np.ndarray | np.float32, pixels: np.ndarray, log2: float) -> np.ndarray:
-    return neutral + (pixels - neutral) * np.float32(2**log2)
+def _map_lab(picture: Picture, **mapping: float) -> np.ndarray:
+    scales = np.array([mapping[f"{axis}_scale"] for axis in "lab"], np.float32)
+    offsets = np.array([mapping[f"{axis}_offset"] for axis in "lab"], np.float32)
+    return 255 * cv2.cvtColor(to_lab(picture.pixels) * scales + offsets, cv2.COLOR_Lab2RGB)
 
 
-def _vignette(picture: Picture, darkening: float) -> np.ndarray:
-    falloff = 1 - abs(darkening) * picture.radius2
-    return picture.pixels * falloff if darkening > 0 else picture.pixels / falloff
+def _channel_gains(warmth: float, tint: float) -> Parameters:
+    logs = {"red": warmth - tint / 3, "green": 2 * tint / 3, "blue": -warmth - tint / 3}
+    return {channel: 2**log2 for channel, log2 in logs.items()}
 
 
-def _sharpen(picture: Picture, amount: float) -> np.ndarray:
+def _saturate(picture: Picture, factor: float) -> np.ndarray:
+    grey = (picture.pixels @ LUMA)[..., None]
+    return grey + (picture.pixels - grey) * factor
+
+
+def _vignette(picture: Picture, falloff: float, power: float) -> np.ndarray:
+    return picture.pixels * (1 - falloff * picture.radius2) ** power
+
+
+def _sharpen(picture: Picture, amount: float, sigma: float) -> np.ndarray:
     pixels = picture.pixels.astype(np.float32)
-    return pixels + amount * (pixels - cv2.GaussianBlur(pixels, (0, 0), 1))
+    return pixels + amount * (pixels - cv2.GaussianBlur(pixels, (0, 0), sigma))
 
 
 def _add_noise(picture: Picture, sigma: float) -> np.ndarray:
     rng = np.random.default_rng(int(picture.pixels.sum()))
     return picture.pixels + sigma * rng.standard_normal(picture.pixels.shape, np.float32)
-
-
-def _transfer_colours(own: Colours, real: Colours, picture: Picture, share: float) -> np.ndarray:
-    """Reinhard's colour transfer, with one mapping for the whole dataset."""
-    lab = to_lab(picture.pixels)
-    moved = (lab - own.lab_mean) * (real.lab_deviation / own.lab_deviation) + real.lab_mean
-    return 255 * cv2.cvtColor((lab + share * (moved - lab)).astype(np.float32), cv2.COLOR_Lab2RGB)

@@ -1,6 +1,7 @@
 """The diagnosis as a page and as data."""
 
 import base64
+import json
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,19 @@ from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.gap.reference import Reference
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.inputs import Provenance
+
+_COLUMNS = {
+    "name": pl.String,
+    "advice": pl.String,
+    "strength": pl.List(pl.Float64),
+    "sedd1_before": pl.Float64,
+    "sedd1_after": pl.Float64,
+    "gain": pl.Float64,
+    "gain_interval": pl.List(pl.Float64),
+    "share_closed": pl.Float64,
+    "recommended": pl.Boolean,
+    "parameters": pl.String,  # as JSON, since each fix has its own
+}
 
 
 def diagnosis_path(name: str) -> str:
@@ -29,13 +43,19 @@ def diagnosis_report(
         provenance=provenance,
         url=_data_url,
     )
-    trials = [trial.as_dict() | {"recommended": True} for trial in diagnosis.fixes]
-    trials += [trial.as_dict() | {"recommended": False} for trial in diagnosis.others]
-    return {
+    rows = [
+        trial.as_dict()
+        | {"recommended": not trial.objection, "parameters": json.dumps(trial.parameters)}
+        for trial in (*diagnosis.fixes, *diagnosis.others)
+    ]
+    files = {
         f"{stem}.html": page.encode(),
         f"{stem}.json": json_bytes(provenance, reference.floor, diagnosis.as_dict()),
-        f"{stem}.parquet": parquet_bytes(provenance, pl.DataFrame(trials or {"name": []})),
+        f"{stem}.parquet": parquet_bytes(provenance, pl.DataFrame(rows, _COLUMNS)),
     }
+    if diagnosis.lut:
+        files[f"{stem}.cube"] = diagnosis.lut.cube
+    return files
 
 
 def _data_url(pixels: np.ndarray) -> str:
