@@ -10,6 +10,7 @@ from pipelines.cli.display import cell, show, show_json, show_table
 from pipelines.cli.options import Folder, Json
 
 if TYPE_CHECKING:
+    from sedd_ops.studies.checks import Check
     from sedd_ops.studies.study import Study
     from sedd_ops.studies.validation import Validation
 
@@ -19,7 +20,7 @@ def validate(
     workspace: Folder = None,
     as_json: Json = False,
 ) -> None:
-    """Check order accuracy on unseen datasets, and that damage never passes for realism."""
+    """Test the measure with each camera as the reference in turn, beside FID."""
     validation = sedd_ops.Workspace(workspace).validate(with_paper=paper)
     if as_json:
         show_json(validation.as_dict())
@@ -29,7 +30,7 @@ def validate(
 
 def study(
     name: Annotated[str, typer.Argument(help="layers, ablation, grid, measures or tables.")],
-    max_frames: Annotated[int | None, typer.Option(min=5, help="The most a dataset.")] = None,
+    max_frames: Annotated[int | None, typer.Option(min=5, help="The most per dataset.")] = None,
     workspace: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -55,20 +56,25 @@ def starter(
 
 
 def show_validation(validation: "Validation") -> None:
-    outcomes = {True: "met", False: "MISSED", None: ""}
-    cells = [
-        [
-            c.recipe,
-            c.name.replace("_", " "),
-            cell(c.value),
-            c.target or "",
-            outcomes[c.met],
-            c.detail,
-        ]
-        for c in validation.checks
+    """A row per check and a column per model or measure, then what lies behind the figures."""
+    checks = {(check.name, check.recipe): check for check in validation.checks}
+    recipes = list(dict.fromkeys(check.recipe for check in validation.checks))
+    targets = {check.name: check.target for check in validation.checks}
+    rows = [
+        [name.replace("_", " "), target, *(_value(checks.get((name, one))) for one in recipes)]
+        for name, target in targets.items()
     ]
-    show_table(["Recipe", "Check", "Value", "Target", "", "Detail"], cells, text_columns=6)
-    show("", *validation.notes)
+    show_table(["Check", "Target", *recipes], rows, text_columns=2)
+    show("", "* misses its target.", *validation.notes, "")
+    for check in validation.checks:
+        if check.recipe == recipes[0] or (check.recipe == "current" and check.met is False):
+            show(f"{check.recipe}, {check.name.replace('_', ' ')}: {check.detail}", style="dim")
+
+
+def _value(check: "Check | None") -> str:
+    if check is None or check.value is None:
+        return ""
+    return f"{check.value:.3f}{' ' if check.met else '*'}"
 
 
 def show_study(study: "Study") -> None:

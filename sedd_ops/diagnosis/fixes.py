@@ -179,7 +179,7 @@ def _colour_transfer(own: Colours, real: Colours) -> Fix:
 
 
 def _lab_mapping(scales: np.ndarray, offsets: np.ndarray, share: float) -> Parameters:
-    mapping = {}
+    mapping: Parameters = {}
     for axis, scale, offset in zip("lab", scales, offsets, strict=True):
         mapping |= {f"{axis}_scale": 1 + share * (scale - 1), f"{axis}_offset": share * offset}
     return mapping

@@ -1,7 +1,7 @@
 """What validation measures under one yardstick: datasets as they are, changed, blended, mixed."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.scoring.yardstick import Yardstick, embedded_set
+from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.studies.changes import (
     BREAKAGE,
     CHANGES,
@@ -33,10 +33,21 @@ OWN_DRIVES = "own drives"  # as an origin: the reference's camera, on drives tha
 
 Row = dict[str, Any]
 _LABELS = {"recipe": str, "reference": str, "dataset": str, "trained_on": bool}
-GAPS = _LABELS | {"origin": str, "frames": int, "sedd1": float, "sedd2": float, "spread": float}
+_GAP = {
+    "frames": int,
+    "drives": int,
+    "sedd1": float,
+    "sedd2": float,
+    "sedd1_interval": list[float],
+    "sedd2_interval": list[float],
+    "notes": list[str],
+}
+GAPS: dict[str, Any] = _LABELS | {"origin": str} | _GAP | {"spread": float}
 # In a series, such as a ladder of worse builds, `before` is the gap at the previous step.
-CHANGED = _LABELS | {"kind": str, "change": str, "before": float, "after": float}
+CHANGED = _LABELS | {"kind": str, "change": str, "step": str, "before": float, "after": float}
 HALVES = {"reference": str, "size": str, "sedd1": float, "sedd1_low": float, "floor_high": float}
+PEER_GAPS = _LABELS | {"origin": str, "fid": float, "kid": float}
+_MIXED_INTO = "mixed into "
 
 
 @dataclass(frozen=True)
@@ -44,19 +55,51 @@ class Evidence:
     gaps: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=GAPS))
     changed: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=CHANGED))
     halves: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=HALVES))
+    peers: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=PEER_GAPS))
 
     @classmethod
     def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
-        parts = [cls(), *parts]
-        return cls(
-            pl.concat(part.gaps for part in parts),
-            pl.concat(part.changed for part in parts),
-            pl.concat(part.halves for part in parts),
-        )
+        tables = zip(*(vars(part).values() for part in (cls(), *parts)), strict=True)
+        return cls(*map(pl.concat, tables))
 
     def of_recipe(self, recipe: str) -> "Evidence":
         gaps, changed = (table.filter(recipe=recipe) for table in (self.gaps, self.changed))
-        return Evidence(gaps, changed, self.halves)
+        return replace(self, gaps=gaps, changed=changed)
+
+    def as_dict(self) -> dict[str, Any]:
+        """One recipe's evidence: `scores` per reference, and `responses` per changed dataset."""
+        single = self.changed.filter(pl.col("kind").is_in(["codec", "size", "blur", "damage"]))
+        ladders = self.changed.filter(kind="ladder")
+        changed = pl.concat([single, ladders]).partition_by("reference", "dataset")
+        return {
+            "scores": [self._scores(rows) for rows in self.gaps.partition_by("reference")],
+            "responses": [
+                {
+                    "reference": rows["reference"][0],
+                    "dataset": rows["dataset"][0],
+                    "is_synthetic": True,
+                    "trained_against": rows["trained_on"][0],
+                    "before": rows["before"][0],
+                    "after": dict(rows.select("step", "after").rows()),
+                }
+                for rows in changed
+            ],
+        }
+
+    def _scores(self, gaps: pl.DataFrame) -> dict[str, Any]:
+        reference = gaps["reference"][0]
+        by_origin = {
+            origin.replace(" ", "_"): dict(
+                gaps.filter(origin=origin).select("dataset", pl.struct(*_GAP)).rows()
+            )
+            for origin in ("real", "synthetic", "neural", OWN_DRIVES)
+        }
+        mixtures: dict[str, list[float]] = {}
+        for step in self.changed.filter(reference=reference, kind="mixture").to_dicts():
+            pair = f"{step['change'].removeprefix(_MIXED_INTO)} to {step['dataset']}"
+            mixtures.setdefault(pair, [step["before"]]).append(step["after"])
+        left_out = gaps.filter(trained_on=False)["dataset"].to_list()
+        return {"reference": reference, "left_out": left_out, **by_origin, "mixtures": mixtures}
 
 
 def gather_evidence(
@@ -83,9 +126,8 @@ def gather_evidence(
             "dataset": one.name,
             "trained_on": one.family in trained_families,
         }
-        gap = yardstick.gap(embedded)
-        scores = {"sedd1": gap.sedd1, "sedd2": gap.sedd2, "spread": _spread(embedded, yardstick)}
-        gaps.append(labels | {"origin": one.origin, "frames": gap.frames} | scores)
+        others = {"origin": one.origin, "spread": _spread(embedded, yardstick)}
+        gaps.append(labels | yardstick.gap(embedded).as_dict() | others)
         if with_changes and one.origin == "synthetic":
             sample = capped(one.dataset.with_frames(embedded.frames), CHANGED_FRAMES)
             rows = [*_changes(sample, yardstick, store), *_mixtures(cameras, embedded, yardstick)]
@@ -116,9 +158,9 @@ def _changes(sample: Dataset, yardstick: Yardstick, store: FeatureStore) -> Iter
         ("damage when broken", DAMAGE, broken),
     ):
         for name in names:
-            yield {"kind": kind, "change": name, "before": gaps["none"], "after": gaps[name]}
+            yield from _series(kind, name, {step: gaps[step] for step in ("none", name)})
     for ladder, steps in LADDERS.items():
-        yield from _series("ladder", ladder, [intact[step] for step in ("none", *steps)])
+        yield from _series("ladder", ladder, {step: intact[step] for step in ("none", *steps)})
 
 
 def _blends(blends: Blends, yardstick: Yardstick, store: FeatureStore) -> list[Row]:
@@ -126,18 +168,17 @@ def _blends(blends: Blends, yardstick: Yardstick, store: FeatureStore) -> list[R
     if len(frames) < FEWEST_FRAMES:
         return []
     gaps = _gaps_of(blends, blends.raw.with_frames(frames), yardstick, store)
-    return _series("blend", f"into {blends.enhanced}", gaps)
+    return _series("blend", f"into {blends.enhanced}", dict(zip(SHARES, gaps, strict=True)))
 
 
 def _mixtures(
     cameras: Sequence[EmbeddedSet], renders: EmbeddedSet, yardstick: Yardstick
 ) -> Iterator[Row]:
     # Mixing the means is the average over every choice of the frames to replace.
-    shares = np.array(SHARES)[:, None]
     for camera in cameras:
-        centres = (1 - shares) * camera.centre + shares * renders.centre
-        gaps = np.linalg.norm(centres - yardstick.reference.centre, axis=1)
-        yield from _series("mixture", f"mixed into {camera.name}", gaps.tolist())
+        centres = {share: (1 - share) * camera.centre + share * renders.centre for share in SHARES}
+        gaps = {share: _distance(yardstick, centre[None]) for share, centre in centres.items()}
+        yield from _series("mixture", _MIXED_INTO + camera.name, gaps)
 
 
 def _gaps_of(
@@ -146,11 +187,16 @@ def _gaps_of(
     """The SEDD1 of each copy of a sample."""
     grams = store.with_featurizer(yardstick.model.featurizer).copy_grams(sample, copies)
     embeddings = yardstick.model.embed(grams).swapaxes(0, 1)  # (copies, frames, 64)
-    return [yardstick.gap(embedded_set(sample, copy)).sedd1 for copy in embeddings]
+    return [_distance(yardstick, copy) for copy in embeddings]
 
 
-def _series(kind: str, change: str, gaps: Sequence[float]) -> list[Row]:
+def _distance(yardstick: Yardstick, embeddings: np.ndarray) -> float:
+    return float(np.linalg.norm(embeddings.mean(axis=0) - yardstick.reference.centre))
+
+
+def _series(kind: str, change: str, gaps: Mapping[Any, float]) -> list[Row]:
+    """A row for each step after the first."""
     return [
-        {"kind": kind, "change": change, "before": before, "after": after}
-        for before, after in pairwise(gaps)
+        {"kind": kind, "change": change, "step": str(step), "before": before, "after": after}
+        for (_, before), (step, after) in pairwise(gaps.items())
     ]

@@ -1,4 +1,4 @@
-"""Tables V and VI: how the losses and their settings change what a model learns."""
+"""Tables V and VI: how the losses and their settings change what the paper's recipe learns."""
 
 import logging
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import distances_to
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import FEWEST_FRAMES
-from sedd_ops.gap.wording import figure, percent
+from sedd_ops.gap.wording import counted, figure, percent
 from sedd_ops.studies.datasets import (
     HELD_OUT,
     StudyDataset,
@@ -21,7 +21,7 @@ from sedd_ops.studies.datasets import (
     with_role,
 )
 from sedd_ops.studies.figures import bars_png, lines_png
-from sedd_ops.studies.retraining import TRAINING_BUDGET, from_scratch, retrain
+from sedd_ops.studies.retraining import TRAINING_BUDGET, retrain
 from sedd_ops.studies.study import Study, metrics_of
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.training.recipe import Recipe
@@ -48,10 +48,7 @@ def study_ablation(
     trainings = _Trainings(datasets, recipe, store, max_frames)
     rows = [{"losses": name, **trainings.run(changes)} for name, changes in _LOSSES.items()]
     table = pl.DataFrame(rows).select("losses", *_FIGURES)
-    sentences = describe_ablation(table)
-    if recipe.recipe != "paper":
-        sentences.append("The recipe's other losses, which the paper lacks, stay on in every row.")
-    sentences += trainings.sentences
+    sentences = [*describe_ablation(table), *trainings.sentences]
     picture = bars_png(table, "losses", _FIGURES)
     return Study("ablation", table, sentences, metrics_of(table, "losses"), picture)
 
@@ -87,7 +84,7 @@ class _Trainings:
     ) -> None:
         real = with_role(datasets, "reference")
         renders = with_role(datasets, "training") or [one for one in datasets if one.is_rendered]
-        budget = TRAINING_BUDGET[recipe.recipe]
+        budget = TRAINING_BUDGET["paper"]
         cap = frames_per_dataset(max_frames, budget=budget, datasets=len(real) + len(renders))
         self._real = [capped(one.split("train"), cap) for one in real]
         self._renders = [capped(one.split("train"), cap) for one in renders]
@@ -100,15 +97,23 @@ class _Trainings:
                 f"{FEWEST_FRAMES} more of each to score: add a reference, and a larger synthetic "
                 "dataset with `sedd add NAME LOCATION --role training`."
             )
+        if recipe.recipe != "paper":  # no other recipe has these losses
+            recipe = Recipe(recipe="paper", seed=recipe.seed)
         # Both losses are on, even where the workspace has switched one off.
         switched_off = [name for name, value in recipe.overrides.items() if value == 0]
-        self._recipe = from_scratch(recipe).model_copy(update=dict.fromkeys(switched_off))
-        self._store = store
-        self.sentences = [
-            f"Each row trains the {recipe.recipe} recipe from scratch with seed {recipe.seed}, "
-            f"on {', '.join(one.name for one in real)} against "
-            f"{', '.join(one.name for one in renders)}, and scores their held-out frames.",
-            cap_sentence(cap),
+        self._recipe = recipe.model_copy(update=dict.fromkeys(switched_off))
+        self._store, self._cap, self._updates = store, cap, 0
+
+    @property
+    def sentences(self) -> list[str]:
+        """What the trainings so far had in common."""
+        sides = (self._real, self._renders)
+        real, renders = (", ".join(one.name for one in side) for side in sides)
+        return [
+            f"Each row trains the paper's recipe with seed {self._recipe.seed} for "
+            f"{counted(self._updates, 'update')}, on {real} against {renders}, and scores their "
+            "held-out frames.",
+            cap_sentence(self._cap),
         ]
 
     def run(self, changes: dict[str, float]) -> dict[str, Any]:
@@ -124,6 +129,7 @@ class _Trainings:
         ) as retrained:
             yardstick = retrained.yardstick
             gaps = [yardstick.gap(yardstick.embed(part, retrained.store)) for part in self._scored]
+        self._updates = retrained.updates
         spread = variance(yardstick.reference)
         distance = float(np.mean([gap.sedd1 for gap in gaps]))
         return {

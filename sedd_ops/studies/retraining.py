@@ -1,4 +1,4 @@
-"""Models that a study trains for itself and then throws away."""
+"""Models that a study fits or trains for itself and then throws away."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.scoring.yardstick import Yardstick
+from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
+from sedd_ops.training.fit import fit_to_reference
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.train import train
 
@@ -21,6 +23,12 @@ class Retrained:
     yardstick: Yardstick
     store: FeatureStore  # the one to embed with
     settings: dict[str, object]  # the recipe's values in effect
+    updates: int
+
+
+def fitted_yardstick(model: StyleModel, real: Sequence[Dataset], store: FeatureStore) -> Yardstick:
+    """The yardstick that a user gets from this model and this reference."""
+    return Yardstick.from_datasets(fit_to_reference(model, real, store), real, store)
 
 
 @contextmanager
@@ -38,10 +46,6 @@ def retrain(
         # What a tuned trunk extracts is of no later use, so it stays out of the cache.
         if training.model.featurizer.id != store.featurizer.id:
             store = FeatureStore(Path(folder), training.model.featurizer, store.compute)
-        yardstick = Yardstick.from_datasets(training.model, measured_to, store)
-        yield Retrained(yardstick, store, training.settings)
-
-
-def from_scratch(recipe: Recipe) -> Recipe:
-    """The starter was trained with every loss, and perhaps on the very datasets to be scored."""
-    return recipe.model_copy(update={"start": "scratch"})
+        yardstick = fitted_yardstick(training.model, measured_to, store)
+        updates = max(map(len, training.curves.values()), default=0)
+        yield Retrained(yardstick, store, training.settings, updates)

@@ -22,7 +22,7 @@ from sedd_ops.studies.datasets import (
 from sedd_ops.studies.figures import bars_png
 from sedd_ops.studies.order import Order, order_accuracy
 from sedd_ops.studies.peers import PEERS, measure_peers
-from sedd_ops.studies.retraining import TRAINING_BUDGET, from_scratch, retrain
+from sedd_ops.studies.retraining import TRAINING_BUDGET, fitted_yardstick, retrain
 from sedd_ops.studies.study import Study, metrics_of
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
@@ -42,7 +42,7 @@ def study_tables(
     """Tables I, III and IV: gaps under the current model."""
     cap = frames_per_dataset(max_frames, budget=_TABLES_BUDGET, datasets=len(datasets))
     real, measured_to = _measured_to(datasets, model, cap)
-    yardstick = Yardstick.from_datasets(model, real, store)
+    yardstick = fitted_yardstick(model, real, store)
     siblings = _siblings(datasets)
     wanted = [
         *(("I", one, "val") for one in with_role(datasets, "training")),
@@ -76,7 +76,7 @@ def study_measures(
     """Tables II and III: does SEDD order real and synthetic datasets better than others do?"""
     cap = frames_per_dataset(max_frames, budget=_MEASURES_BUDGET, datasets=len(datasets))
     real, measured_to = _measured_to(datasets, model, cap)
-    yardstick = Yardstick.from_datasets(model, real, store)
+    yardstick = fitted_yardstick(model, real, store)
     rows, scored = [], {}
     for one in datasets:
         # No part of a candidate is trained on, and FID needs every frame that it can get.
@@ -189,7 +189,8 @@ def _retrained_gaps(
             [capped(one.split("train"), cap) for one in references],
             [capped(one.split("train"), cap) for one in others],
             measured_to=real,
-            recipe=from_scratch(recipe),
+            # The starter may have been trained on the very datasets to be scored.
+            recipe=recipe.model_copy(update={"start": "scratch"}),
             store=store,
         ) as retrained:
             for name in (*strangers, *left_out):

@@ -23,10 +23,17 @@ from sedd_ops.studies.checks import (
     training_figures,
 )
 from sedd_ops.studies.datasets import HELD_OUT, StudyDataset, halve, with_role
-from sedd_ops.studies.evidence import CHANGED_FRAMES, HALVES, OWN_DRIVES, Evidence, gather_evidence
+from sedd_ops.studies.evidence import (
+    CHANGED_FRAMES,
+    HALVES,
+    OWN_DRIVES,
+    PEER_GAPS,
+    Evidence,
+    gather_evidence,
+)
 from sedd_ops.studies.figures import dots_png
 from sedd_ops.studies.peers import Features, Inception, fid, has_peers, kid
-from sedd_ops.studies.retraining import retrain
+from sedd_ops.studies.retraining import fitted_yardstick, retrain
 from sedd_ops.studies.study import parquet_bytes
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
@@ -60,12 +67,10 @@ class Validation:
         return tables | {"validation.png": self._picture()}
 
     def as_dict(self) -> dict[str, Any]:
-        by_recipe = self.evidence.gaps.partition_by("recipe", as_dict=True, include_key=False)
+        recipes = self.evidence.gaps["recipe"].unique(maintain_order=True)
         return {
             "checks": [asdict(check) for check in self.checks],
-            "evidence": {
-                recipe: {"gaps": gaps.to_dicts()} for (recipe,), gaps in by_recipe.items()
-            },
+            "evidence": {recipe: self.evidence.of_recipe(recipe).as_dict() for recipe in recipes},
             "notes": self.notes,
         }
 
@@ -107,12 +112,18 @@ def validate(
         notes.append(f"The starter was trained on these, which order leaves out: {_names(known)}.")
 
     parts: list[tuple[list[Check], Evidence]] = []
-    if recipe.start == "starter":
-        parts.append(_test_starter(whole, known, blends, recipe, store))
+    try:
+        starter = starter_for(store.featurizer)
+    except SeddError:
+        notes.append("The starter is not tested: it needs other trunk weights than these.")
+    else:
+        parts.append(_test_starter(starter, whole, known, blends, recipe.seed, store))
         if not has_peers():
             notes.append('FID and KID are shown beside it after pip install ".[peers]".')
-    else:
-        notes.append('With start = "scratch", the starter is not tested.')
+    notes.append(
+        "default is the starter, fitted to each camera that it has not seen; current is this "
+        "workspace's model on its own reference."
+    )
     trained = {str(one.family) for one in whole if is_trained_on(one.dataset.frames, model).any()}
     if model.recipe == "default" and recipe.start == "starter":
         trained |= known
@@ -196,26 +207,27 @@ def _test_paper(
 
 
 def _test_starter(
+    starter: StyleModel,
     datasets: Sequence[StudyDataset],
     known: set[str],
     blends: Sequence[Blends],
-    recipe: Recipe,
+    seed: int,
     store: FeatureStore,
 ) -> tuple[list[Check], Evidence]:
     """What a user with each of these cameras would get from the default recipe."""
-    starter, samples = starter_for(store.featurizer), _samples(datasets)
+    samples = _samples(datasets)
     turns = [_turn(one, samples) for one in samples if one.origin == "real"]
     turns = [turn for turn in turns if turn.camera.family not in known]
     parts = []
     for number, turn in enumerate(turns, 1):
         log.info("Reference %d of %d: %s", number, len(turns), turn.camera.name)
-        yardstick = _fitted(starter, turn.reference, store)
+        yardstick = fitted_yardstick(starter, [turn.reference], store)
         found = gather_evidence(
             yardstick, store, turn.scored, recipe="default", trained_families=known, blends=blends
         )
         parts.append(replace(found, halves=_halves(starter, turn.camera.dataset, store)))
-    default = recipe if recipe.recipe == "default" else Recipe(seed=recipe.seed)
-    evidence = Evidence.join([*parts, *_with_training(turns, samples, known, default, store)])
+    parts += _with_training(turns, samples, known, Recipe(seed=seed), store)
+    evidence = Evidence.join(parts)
     fitted, with_renders, with_neural = (
         evidence.of_recipe(name) for name in ("default", _WITH_RENDERS, _WITH_NEURAL)
     )
@@ -227,9 +239,9 @@ def _test_starter(
     )
     checks = hold_against_targets("default", figures)
     if has_peers() and turns:
-        peers = _peer_gaps(turns, samples, known, store)
+        evidence = replace(evidence, peers=_peer_gaps(turns, samples, known, store))
         for measure in ("fid", "kid"):
-            checks += hold_against_targets(measure, order_figures(peers, measure))
+            checks += hold_against_targets(measure, order_figures(evidence.peers, measure))
     return checks, evidence
 
 
@@ -242,10 +254,6 @@ def _turn(camera: StudyDataset, datasets: Sequence[StudyDataset]) -> _Turn:
     return _Turn(camera, halves[0], [own, *others])
 
 
-def _fitted(starter: StyleModel, reference: Dataset, store: FeatureStore) -> Yardstick:
-    return Yardstick.from_datasets(starter, [reference], store)
-
-
 def _halves(starter: StyleModel, camera: Dataset, store: FeatureStore) -> pl.DataFrame:
     """A camera's gap to its own other drives, which the fit has not seen, beside its floor."""
     rows = []
@@ -256,7 +264,7 @@ def _halves(starter: StyleModel, camera: Dataset, store: FeatureStore) -> pl.Dat
             if len(first.frames) >= 10:
                 references["ten frames"] = capped(first, 10)
             for size, reference in references.items():
-                yardstick = _fitted(starter, reference, store)
+                yardstick = fitted_yardstick(starter, [reference], store)
                 gap = yardstick.gap(yardstick.embed(second, store))
                 floor = yardstick.reference.floor
                 floor_high = floor.sedd1_interval[1] if floor else None
@@ -326,7 +334,6 @@ def _peer_gaps(
         for one in turn.scored:
             if one.name in features:
                 other = features_of(one.dataset)
-                labels = (turn.camera.name, one.name, one.origin, False)
+                labels = ("peers", turn.camera.name, one.name, False, one.origin)
                 rows.append((*labels, fid(real, other), kid(real, other)))
-    labels_schema = {"reference": str, "dataset": str, "origin": str, "trained_on": bool}
-    return pl.DataFrame(rows, labels_schema | {"fid": float, "kid": float}, orient="row")
+    return pl.DataFrame(rows, PEER_GAPS, orient="row")

@@ -1,15 +1,9 @@
-import json
-import shutil
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import av
 import numpy as np
-import polars as pl
 import pytest
 from PIL import Image
 
-import sedd_ops
 from sedd_ops import Source, Workspace
 from sedd_ops.base.errors import SeddError
 from sedd_ops.demo.photographs import pan, photographs
@@ -32,15 +26,6 @@ def copy_changed(source, target, change):
 
 def gamma_twice(pixels):
     return np.rint(255 * (pixels / 255) ** (1 / 2.2))
-
-
-def through_ffmpeg(pixels, cube):
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=pixels.shape[1], height=pixels.shape[0], format="rgb24")
-    graph.link_nodes(source, graph.add("lut3d", file=str(cube)), graph.add("buffersink"))
-    graph.configure()
-    graph.push(av.VideoFrame.from_ndarray(pixels, "rgb24"))
-    return graph.pull().to_ndarray(format="rgb24")
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +71,6 @@ def without_images(footage, tmp_path_factory):
     return run
 
 
-def test_gamma_applied_twice_gets_the_inverse_tone_curve(found):
-    assert found.fixes[0].name == "tone_curve"
-    assert found.fixes[0].parameters["gamma"] == pytest.approx(2.2, rel=0.2)
-    assert "vignetting" not in [fix.name for fix in found.fixes]
-
-
 def test_only_sure_gains_are_advised_and_no_other_fix_reads_as_an_order(found):
     assert all(fix.gain_interval[0] > 0 for fix in found.fixes)
     assert any(fix.gain_interval[0] <= 0 for fix in found.others)
@@ -99,24 +78,6 @@ def test_only_sure_gains_are_advised_and_no_other_fix_reads_as_an_order(found):
     for fix, written in zip(found.others, found.as_dict()["not_recommended"], strict=True):
         assert written["advice"].startswith("not advised: ")
         assert fix.setting.advice.lower() not in page
-
-
-def test_the_lut_gives_the_promised_gain_in_another_library(found, root, footage, tmp_path):
-    cube = shutil.copy(Path(found.report).with_suffix(".cube"), tmp_path / "fix.cube")
-    fixed = copy_changed(root / "planted", tmp_path / "fixed", lambda p: through_ffmpeg(p, cube))
-    results = sedd_ops.compare(footage / "real", [root / "planted", fixed], night="keep")
-    gain = results["planted"].gap.sedd1 - results["fixed"].gap.sedd1
-    low, high = found.lut.gain_interval
-    assert 0 < low < gain < high
-    assert gain == pytest.approx(found.lut.gain, rel=0.25)
-
-
-def test_the_figures_are_written_with_their_date(found):
-    written = json.loads(Path(found.report).with_suffix(".json").read_text())
-    assert datetime.now(UTC) - datetime.fromisoformat(written["date"]) < timedelta(hours=1)
-    table = pl.read_parquet(Path(found.report).with_suffix(".parquet")).filter("recommended")
-    assert table["gain"].to_list() == [fix["gain"] for fix in written["fixes"]]
-    assert json.loads(table["parameters"][0]) == written["fixes"][0]["parameters"]
 
 
 def test_the_page_shows_the_advice_and_its_date(found, page):

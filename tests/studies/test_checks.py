@@ -25,17 +25,18 @@ KINDS = ("codec", "size", "blur", "damage", "damage when broken", "ladder", "mix
 
 def gaps(spread=0.2, reference="a", **faults):
     rows = [
-        ("default", reference, name, known, origin, 9, faults.get(name, gap), gap, spread)
+        {"reference": reference, "dataset": name, "trained_on": known, "origin": origin}
+        | {"sedd1": faults.get(name, gap), "sedd2": gap, "spread": spread}
         for name, (origin, known, gap) in SOUND.items()
     ]
-    return pl.DataFrame(rows, GAPS, orient="row")
+    return pl.DataFrame(rows, GAPS)
 
 
 def failed(*, spread=0.2, low=0.0, floor=0.2, trained=None, **faults):
     """The checks that fail when a sound model's figures are changed so."""
     after = dict.fromkeys(KINDS, 2.02) | {"blend": 1.9} | faults
     steps = [
-        ("default", "a", "render", known, kind, "x", 2.0, after[kind])
+        ("default", "a", "render", known, kind, "x", "x", 2.0, after[kind])
         for kind in KINDS
         for known in (False, True)
     ]

@@ -12,7 +12,7 @@ from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.source import Source
 from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.studies import retraining, validation
-from sedd_ops.studies.changes import find_blends
+from sedd_ops.studies.changes import CHANGES, find_blends
 from sedd_ops.studies.datasets import StudyDataset, halve
 from sedd_ops.studies.evidence import gather_evidence
 from sedd_ops.training.recipe import Recipe
@@ -117,7 +117,18 @@ def test_one_renderer_is_added_and_the_paper_s_recipe_gets_its_updates(found, tr
 
 
 def test_the_result_is_written_as_json_tables_and_a_picture(found):
-    assert json.loads(json.dumps(found.as_dict(), allow_nan=False))["checks"]
+    written = json.loads(json.dumps(found.as_dict(), allow_nan=False))
+    assert written.keys() == {"checks", "evidence", "notes"}
+    assert written["evidence"].keys() >= {"current", "default", "paper"}
+    scores = written["evidence"]["default"]["scores"][1]
+    assert (scores["reference"], scores["real"].keys()) == ("real", {"other-real"})
+    assert "flat" in scores["left_out"] and "town" not in scores["left_out"]
+    ends = [scores["real"]["other-real"]["sedd1"], scores["synthetic"]["flat"]["sedd1"]]
+    assert scores["mixtures"]["other-real to flat"][::4] == pytest.approx(ends)
+    response = written["evidence"]["default"]["responses"][-3]
+    assert (response["dataset"], response["trained_against"]) == ("flat", False)
+    assert response["before"] == pytest.approx(ends[1], rel=0.01)
+    assert response["after"].keys() == CHANGES.keys() - {"none"}
     assert found.files["validation.png"].startswith(b"\x89PNG")
     assert pl.read_parquet(found.files["changed.parquet"]).equals(found.evidence.changed)
 
