@@ -17,6 +17,9 @@ gate_options = option_group(
     against=(str, "--against", "Pass when no worse than this baseline."),
     tolerance=(float, "--tolerance", "A share of the baseline's gap (0.05)."),
     max_excluded=(float, "--max-excluded", "The share left out that fails (0.25)."),
+    max_missing=(float, "--max-missing", "The share of the baseline that may be absent (0.1)."),
+    max_broken=(float, "--max-broken", "The share of broken frames that fails (0.05)."),
+    new_look=(bool, "--new-look", "Accept pictures of another look or a smaller size."),
 )
 
 

@@ -20,7 +20,7 @@ from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.scenes import pair_rows
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, group_means
 
-# With fewer partners than this, judging the pairs alone would overlook too much of the new set.
+# With fewer partners than this, the old set's other scenes are needed to compare the rest with.
 PAIRED_SHARE = 0.9
 # How many times its estimate the noise in a squared gap may be. With four degrees of freedom, the
 # fewest that five drives give, a variance stays under twice its mean nine times in ten.
@@ -75,18 +75,14 @@ def measure_change(
 ) -> Change:
     new.require_enough()
     old.require_enough()
-    new_rows, old_rows = pair_rows(new, old)
+    new_rows, old_rows = pair_rows(new.frames, old.frames)
     paired = len(new_rows) >= max(PAIRED_SHARE * len(new), FEWEST_FRAMES)
     notes = []
     if paired:
         if len(new_rows) < max(len(new), len(old)):
-            notes.append(
-                f"Compared on the {len(new_rows):,} scenes that both hold, of {len(new):,} in "
-                f"{new.name} and {len(old):,} in {old.name}."
-            )
-        new = new.take(new_rows) if len(new_rows) < len(new) else new
+            notes.append(_pairing_note(len(new_rows), new, old))
         after = _Side.of(new)
-        before = replace(after, means=group_means(old.embeddings, new.units.of_frame, old_rows))
+        before = replace(after, means=_partner_means(new, old, new_rows, old_rows))
         shift = length_of_means([after.term], after.means - before.means)
     else:
         after, before = _Side.of(new), _Side.of(old)
@@ -105,7 +101,8 @@ def measure_change(
     # known. This is what lets a build that barely changed pass.
     bound = shift.value + (shift.high - shift.value) * reach / student(freedom)
     value = float(gaps[0] - gaps[1])
-    low, high = np.clip(_difference_interval(gaps, noises, errors), -bound, bound)
+    # Nor can it fall by more than all of itself.
+    low, high = np.clip(_difference_interval(gaps, noises, errors), -min(bound, gaps[1]), bound)
     from_reference = sum(variances[-len(reference.sets) :]) / max(sum(variances), TINY)
     return Change(
         before=float(gaps[1]),
@@ -118,6 +115,32 @@ def measure_change(
         pairs=len(new_rows) if paired else 0,
         notes=tuple(notes),
     )
+
+
+def _partner_means(
+    new: EmbeddedSet, old: EmbeddedSet, new_rows: np.ndarray, old_rows: np.ndarray
+) -> np.ndarray:
+    """The old set's mean over each of the new set's units.
+
+    A new scene has no partner, and is set against the mean of those that the others have.
+    """
+    counts = new.units.counts
+    units, of_pair = np.unique(new.units.of_frame[new_rows], return_inverse=True)
+    pairs, means = np.bincount(of_pair), group_means(old.embeddings, of_pair, old_rows)
+    centre = pairs @ means / pairs.sum()
+    partners = np.tile(centre, (len(counts), 1))
+    partners[units] += (means - centre) * (pairs / counts[units])[:, None]
+    return partners
+
+
+def _pairing_note(pairs: int, new: EmbeddedSet, old: EmbeddedSet) -> str:
+    note = (
+        f"Compared in pairs on the {pairs:,} scenes that both hold, of {len(new):,} in "
+        f"{new.name} and {len(old):,} in {old.name}."
+    )
+    if pairs < len(new):
+        note += f" The other {len(new) - pairs:,} count too, against the mean of {old.name}."
+    return note
 
 
 def _linearise(

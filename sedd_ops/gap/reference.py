@@ -10,10 +10,12 @@ import numpy as np
 from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
 from sedd_ops.gap.intervals import TAILS, Term, by_term, unbiased_mmd, unit_weights
+from sedd_ops.gap.pictures import Look
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, even_samples
 
 MOST_KERNEL_FRAMES = 5000
 HALVINGS = 100
+LOOK_FRAMES = 100
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,13 @@ class Gap:
 class Reference:
     """Real datasets that each weigh the same. Sums over them are computed once, when first used."""
 
-    def __init__(self, sets: Sequence[EmbeddedSet], bandwidth: float) -> None:
+    def __init__(
+        self, sets: Sequence[EmbeddedSet], bandwidth: float, look: Look | None = None
+    ) -> None:
+        """`look` is for sets that have no thumbnails to take it from."""
         self.sets = tuple(sorted((real for real in sets if len(real)), key=lambda real: real.name))
         self.bandwidth = bandwidth
+        self._look = look
         if len(self) < FEWEST_FRAMES:
             raise SeddError(
                 f"The reference has too few frames to score against: found {len(self)}, "
@@ -61,11 +67,20 @@ class Reference:
     def replacing(self, other: EmbeddedSet) -> "Reference":
         """The same reference with `other` in place of the set of that name."""
         sets = [other if real.name == other.name else real for real in self.sets]
-        return Reference(sets, self.bandwidth)
+        return Reference(sets, self.bandwidth, self._look)
 
     @cached_property
     def centre(self) -> np.ndarray:
         return np.mean([real.centre for real in self.sets], axis=0)
+
+    @cached_property
+    def look(self) -> Look | None:
+        """The footage's median brightness, colour and sharpness; None without its thumbnails."""
+        if self._look:
+            return self._look
+        samples = even_samples(list(self.sets), LOOK_FRAMES)
+        looks = [picture.look for one in samples for picture in one.pictures(one.frames) if picture]
+        return Look.median(looks) if looks else None
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-GATE_VERSION = 1  # part of a stored verdict's key: raise it when the same input is judged otherwise
+GATE_VERSION = 2  # part of a stored verdict's key: raise it when the same input is judged otherwise
 
 
 class GateRule(BaseModel):
@@ -23,6 +23,12 @@ class GateRule(BaseModel):
     )
     max_broken: float = Field(
         default=0.05, gt=0, le=1, description="The share of grossly broken frames that fails."
+    )
+    max_missing: float = Field(
+        default=0.10, ge=0, le=1, description="The share of baseline scenes that may be absent."
+    )
+    new_look: bool = Field(
+        default=False, description="Accept pictures of another look or a smaller size."
     )
 
 

@@ -1,15 +1,17 @@
 """A dataset as the measures see it: a table of frames and one embedding per frame."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import seed_from
+from sedd_ops.gap.pictures import Picture
 
 FEWEST_FRAMES = 5
 FEWEST_DRIVES = 5
@@ -46,6 +48,18 @@ class Units:
         )
 
 
+class Original(Protocol):
+    """The files behind a set. Both methods return None when they can no longer be read."""
+
+    def jpeg_quality(self, frames: pl.DataFrame) -> int | None: ...
+
+    def embed_as(
+        self, frames: pl.DataFrame, *, scale: float, codec: str | None, quality: int
+    ) -> np.ndarray | None:
+        """Embed these rows after resizing them and passing them through a lossy codec."""
+        ...
+
+
 @dataclass(frozen=True, eq=False)
 class EmbeddedSet:
     name: str
@@ -55,6 +69,9 @@ class EmbeddedSet:
     lost_blank: int = 0  # how many of the lost frames were blank
     # The JPEG thumbnails of some rows of `frames`. None where only embeddings are at hand.
     thumbnails: Callable[[pl.DataFrame], list[bytes | None]] | None = None
+    left_out: pl.DataFrame | None = None  # the rows that `lost` counts, where they are known
+    unread: int = 0  # frames that a cap on the frames passed over
+    original: Original | None = None  # None where only embeddings are at hand
 
     def __post_init__(self) -> None:
         if len(self.frames) != len(self.embeddings):
@@ -70,6 +87,11 @@ class EmbeddedSet:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @property
+    def read(self) -> int:
+        """How many frames were read, scored or not."""
+        return len(self) + sum(self.lost.values())
 
     @cached_property
     def units(self) -> Units:
@@ -100,6 +122,11 @@ class EmbeddedSet:
             return self
         chosen = np.random.default_rng(0).choice(len(self), size, replace=False)
         return self.take(self.frames["frame"].arg_sort().to_numpy()[np.sort(chosen)])
+
+    def pictures(self, frames: pl.DataFrame) -> Iterator[Picture | None]:
+        """The thumbnails of these rows, decoded one at a time; None for each that is not cached."""
+        jpegs = self.thumbnails(frames) if self.thumbnails else [None] * len(frames)
+        return (Picture.decode(jpeg) if jpeg else None for jpeg in jpegs)
 
     def require_enough(self) -> None:
         if len(self) < FEWEST_FRAMES:

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.gap.change import measure_change
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
+from sedd_ops.gap.scenes import find_missing
 from sedd_ops.gap.score import measure_gap
 from tests.gap.simulation import footage, offset, real, rebuilt, simulated
 
@@ -114,11 +116,87 @@ def test_unchanged_sources_rarely_fail():
     assert failures <= 5
 
 
-def test_a_few_routes_are_paired_with_their_part_of_a_larger_baseline():
+def test_a_subset_fails_by_name_unless_it_is_allowed():
     nightly = simulated("old", np.random.default_rng(4), [8] * 20, offset(5))
-    verdict = judge(nightly.take(np.arange(40)), REFERENCE, GateRule(tolerance=0), nightly)
-    assert (verdict.outcome, verdict.change.pairs) == ("pass", 40)
-    assert "40 scenes that both hold" in verdict.notes[1]
+    part = nightly.take(np.arange(42))
+    verdict = judge(part, REFERENCE, GateRule(), nightly)
+    assert verdict.outcome == "fail"
+    assert "118 of the 160 scenes of old are missing (74%; all of old-d10, " in verdict.reason
+    assert "such as old-d5/42.png" in verdict.reason
+    verdict = judge(part, REFERENCE, GateRule(tolerance=0, max_missing=1), nightly)
+    assert (verdict.outcome, verdict.change.pairs) == ("pass", 42)
+
+
+@pytest.mark.parametrize(
+    ("kept", "outcome"), [(36, "pass"), (35, "fail"), (2, "fail"), (0, "fail")]
+)
+def test_a_tenth_of_the_scenes_may_be_missing(kept, outcome):
+    verdict = judge(build().take(np.arange(kept)), REFERENCE, AGAINST, OLD)
+    assert verdict.outcome == outcome
+    assert f"{40 - kept} of the 40 scenes" in " ".join([verdict.reason, *verdict.notes])
+
+
+def test_missing_scenes_are_found_under_other_names_too():
+    renamed = with_frames(build(), frame="x" + pl.col("frame"))
+    longer = with_frames(renamed, drive=pl.col("drive").replace("old-d4", "old-d3"))
+    assert "all of old-d4" in judge(longer, REFERENCE, AGAINST, OLD).reason
+    crashed = with_frames(renamed, drive="x" + pl.col("drive")).take(np.arange(20))
+    assert "20 of the 40 scenes" in judge(crashed, REFERENCE, AGAINST, OLD).reason
+
+
+def test_a_thinner_sample_of_a_larger_build_lacks_nothing():
+    """Both are capped at 400 frames, which are those with the lowest lots."""
+    scenes = simulated("old", np.random.default_rng(4), [80] * 20, offset(5))
+    by_lot = np.random.default_rng(0).permutation(1600)
+
+    def capped(first, last):
+        listed = by_lot[(by_lot >= first) & (by_lot < last)]
+        return replace(scenes.take(np.sort(listed[:400])), unread=len(listed) - 400)
+
+    assert find_missing(capped(0, 1600), capped(0, 800)).share < 0.02
+    assert find_missing(capped(400, 1600), capped(0, 800)).share > 0.35
+    assert find_missing(capped(0, 800), capped(0, 1600)).share == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize(("worse", "outcome"), [(0, "pass"), (3, "fail")])
+def test_a_new_route_of_a_few_frames_is_judged_with_the_rest(worse, outcome):
+    new = simulated("old", np.random.default_rng(4), [10] * 11, offset(5))
+    old = new.take(np.arange(100))
+    new = rebuilt(new, "new", new.embeddings + np.outer(np.arange(110) >= 100, offset(worse)))
+    verdict = judge(new, REFERENCE, AGAINST, old)
+    gaps = [measure_gap(one, REFERENCE).sedd1 for one in (new, old)]
+    assert verdict.outcome == outcome
+    assert verdict.change.difference.value == pytest.approx(gaps[0] - gaps[1])
+
+
+def test_one_drive_that_got_much_worse_is_not_averaged_away():
+    old = simulated("old", np.random.default_rng(4), [8] * 15, offset(5))
+    new = rebuilt(old, "new", old.embeddings + np.outer(np.arange(120) < 8, offset(1.2)))
+    verdict = judge(new, REFERENCE, AGAINST, old)
+    assert verdict.change.difference.high < 0.05 * verdict.change.before
+    assert verdict.reason.startswith("new fails: its drive old-d0 lies 2")
+
+
+def test_small_steps_that_add_up_fail_against_an_anchor():
+    steps = [replace(build(offset(0.15 * n), jitter=0), name=f"b{n}") for n in range(4)]
+    assert judge(steps[3], REFERENCE, GateRule(), steps[2]).outcome == "pass"
+    assert judge(steps[3], REFERENCE, GateRule(), steps[2], [steps[2]]).outcome == "pass"
+    verdict = judge(steps[3], REFERENCE, GateRule(), steps[2], [steps[0]])
+    assert (verdict.outcome, verdict.baseline) == ("fail", "b0")
+
+
+def test_without_any_limit_only_the_frames_are_judged():
+    assert judge(build(offset(50)), REFERENCE, GateRule()).outcome == "pass"
+    assert judge(build(lost={"unreadable": 5}), REFERENCE, GateRule()).outcome == "fail"
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(seed=st.integers(0, 999), before=st.floats(0, 3), after=st.floats(0, 1))
+def test_no_gap_falls_by_more_than_all_of_itself(seed, before, after):
+    rng = np.random.default_rng(seed)
+    old = simulated("old", rng, ROUTES, offset(before))
+    change = measure_change(simulated("new", rng, ROUTES, offset(after)), old, REFERENCE)
+    assert change.difference.low >= -change.before
 
 
 def test_new_scenes_beside_paired_ones_still_count():
@@ -133,12 +211,26 @@ def test_both_limits_must_be_met():
     assert judge(build(), REFERENCE, rule, OLD).outcome == "fail"
 
 
-def test_a_gain_with_a_large_move_in_style_is_pointed_out():
-    verdict = judge(build(offset(-2) + offset(2, 9)), REFERENCE, AGAINST, OLD)
-    assert verdict.outcome == "pass"
-    assert verdict.style_shift == pytest.approx(np.sqrt(8), abs=0.05)
-    assert "smearing" in verdict.notes[0]
-    assert "smearing" not in judge(build(offset(-0.1)), REFERENCE, AGAINST, OLD).notes[0]
+def test_only_a_certain_gain_with_nothing_else_wrong_is_improved():
+    fixed = judge(build(offset(-2)), REFERENCE, AGAINST, OLD)
+    assert fixed.improved
+    assert "is improved" in fixed.reason
+    assert "tolerance" not in fixed.reason
+    one_blank = with_frames(build(offset(-2)), blank=pl.int_range(40) == 0)
+    for other in (build(), build(offset(0.1)), one_blank):
+        verdict = judge(other, REFERENCE, AGAINST, OLD)
+        assert (verdict.outcome, verdict.improved) == ("pass", False)
+    assert not judge(build(offset(-2)), REFERENCE, GateRule(max=1), OLD).improved
+
+
+def test_a_baseline_that_is_broken_or_the_candidate_itself_is_an_error():
+    with pytest.raises(SeddError, match="itself broken"):
+        judge(build(), REFERENCE, AGAINST, with_frames(OLD, blank=True))
+    old = with_frames(OLD, stamp=pl.col("frame"))
+    with pytest.raises(SeddError, match="very files"):
+        judge(replace(old, name="new"), REFERENCE, AGAINST, old)
+    copy = with_frames(old, stamp="copy/" + pl.col("frame"))
+    assert judge(copy, REFERENCE, AGAINST, old).outcome == "pass"
 
 
 def test_the_drive_that_changed_is_named_before_one_that_was_always_far():
@@ -179,7 +271,7 @@ def test_what_cannot_be_judged_is_an_error():
         with pytest.raises(SeddError, match="found 3"):
             judge(*arguments)
     with pytest.raises(SeddError, match="no baseline"):
-        judge(OLD, REFERENCE, GateRule())
+        judge(OLD, REFERENCE, AGAINST)
     for bad in ({"max": float("nan")}, {"tolerance": -1}, {"maximum": 1}):
         with pytest.raises(ValidationError):
             GateRule(**bad)
@@ -189,19 +281,19 @@ def broken_builds(count):
     first = np.arange(40) < count
     rest = np.flatnonzero(~first)
     return {
-        "outlying": build(np.outer(first, offset(12, 20))),
-        "blank": with_frames(build(), blank=pl.Series(first)),
-        "blank)": build(lost={"night": count}, lost_blank=count).take(rest),
-        "unreadable": build(lost={"unreadable": count}).take(rest),
+        ("outlying", "scored"): build(np.outer(first, offset(12, 20))),
+        ("blank", "scored"): with_frames(build(), blank=pl.Series(first)),
+        ("blank", "left out"): build(lost={"night": count}, lost_blank=count).take(rest),
+        ("unreadable", "left out"): build(lost={"unreadable": count}).take(rest),
     }
 
 
-@pytest.mark.parametrize("kind", broken_builds(0))
+@pytest.mark.parametrize("kind", broken_builds(0), ids=" and ".join)
 def test_five_percent_of_broken_frames_fail_and_fewer_do_not(kind):
     batch = broken_builds(2)[kind]
     for verdict in (judge(batch, REFERENCE, GENEROUS), judge(batch, REFERENCE, AGAINST, OLD)):
         assert verdict.outcome == "fail"
-        assert f"grossly broken (2 {kind}" in verdict.reason
+        assert f"grossly broken (2 {kind[0]})" in verdict.reason
     assert judge(broken_builds(1)[kind], REFERENCE, GENEROUS).outcome == "pass"
 
 
@@ -218,7 +310,7 @@ def test_a_few_rendered_frames_among_real_ones_are_not_broken():
 
 def test_stray_frames_are_sound_if_real_footage_or_the_baseline_has_their_like():
     stray = build(np.outer(np.arange(40) < 4, offset(12, 20)))
-    assert judge(stray, REFERENCE, AGAINST, stray).outcome == "pass"
+    assert judge(stray, REFERENCE, AGAINST, replace(stray)).outcome == "pass"
     footage_with_strays = rebuilt(OLD, "real", stray.embeddings - offset(5))
     assert judge(stray, REFERENCE, GENEROUS).outcome == "fail"
     assert (

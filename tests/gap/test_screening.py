@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 
 from sedd_ops.base.errors import SeddError
@@ -68,7 +69,7 @@ def test_a_scene_attribute_pairs_frames_whose_paths_share_nothing():
 def test_scenes_pair_by_path_without_extension():
     one = ["a/1.png", "b/1.png", "v.mp4/7", "x.1", "both.png", "both.jpg"]
     other = ["both.jpg", "both.png", "x.2", "v.mkv/7", "c/1.png", "a/1.jpeg"]
-    rows = pair_rows(*(embedded("set", np.zeros((6, 2)), frame=names) for names in (one, other)))
+    rows = pair_rows(pl.DataFrame({"frame": one}), pl.DataFrame({"frame": other}))
     assert [found.tolist() for found in rows] == [[0, 2, 4, 5], [5, 3, 1, 0]]
 
 

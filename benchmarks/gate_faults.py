@@ -1,0 +1,90 @@
+"""Changes to a build's pixels: faults that the gate must fail, and harmless ones that it must pass.
+
+Each takes uint8 RGB pixels and a generator, and returns values that `apply` rounds to pixels.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+Change = Callable[[np.ndarray, Generator], np.ndarray]
+
+
+def apply(change: Change, pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    changed = change(pixels, rng)
+    if changed.dtype != np.uint8:
+        changed = np.rint(np.clip(changed, 0, 255))
+    return np.ascontiguousarray(changed, np.uint8)
+
+
+def ghost(pixels: np.ndarray, _: Generator, shifts: tuple[tuple[int, int], ...]) -> np.ndarray:
+    copies = [np.roll(pixels, shift, axis=(0, 1)) for shift in ((0, 0), *shifts)]
+    return np.mean(copies, axis=0, dtype=np.float32)
+
+
+def saturate(pixels: np.ndarray, _: Generator, factor: float) -> np.ndarray:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None].astype(np.float32)
+    return grey + factor * (pixels - grey)
+
+
+def blur(pixels: np.ndarray, _: Generator, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(pixels, (0, 0), sigma)
+
+
+def noise(pixels: np.ndarray, rng: Generator, sigma: float) -> np.ndarray:
+    return pixels + sigma * rng.standard_normal(pixels.shape, np.float32)
+
+
+def alias(pixels: np.ndarray, _: Generator, step: int) -> np.ndarray:
+    rows, columns = (np.arange(side) // step * step for side in pixels.shape[:2])
+    return pixels[rows][:, columns]
+
+
+def fill(pixels: np.ndarray, _: Generator, third: int, colour: tuple[int, ...]) -> np.ndarray:
+    filled = pixels.copy()
+    np.array_split(filled, 3)[third][:] = colour
+    return filled
+
+
+def other_traffic(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    """Up to four vehicle-sized pieces of the picture, moved near the horizon and repainted."""
+    height, width = pixels.shape[:2]
+    busy = pixels.copy()
+    for _ in range(rng.integers(1, 5)):
+        size = rng.uniform(0.06, 0.22)
+        rows, columns = int(height * size), int(width * size * rng.uniform(0.6, 1))
+        top = int(height * rng.uniform(0.45, 0.6))
+        left, source = rng.integers(0, width - columns, 2)
+        piece = pixels[height // 2 : height // 2 + rows, source : source + columns][:, ::-1]
+        paint = rng.uniform(20, 220) * rng.uniform(0.6, 1.15, 3)
+        busy[top : top + rows, left : left + columns] = 0.6 * piece + 0.4 * paint
+    return busy
+
+
+HARMLESS: dict[str, Change] = {
+    "dithering": lambda pixels, rng: pixels + rng.integers(-1, 2, pixels.shape, np.int16),
+    "2% brighter": lambda pixels, _: pixels * np.float32(1.02),
+    "2% warmer": lambda pixels, _: pixels * np.array([1.02, 1, 0.98], np.float32),
+    "other traffic": other_traffic,
+}
+
+# The gate's thresholds were chosen with these in view.
+KNOWN_FAULTS: dict[str, Change] = {
+    "ghosting, 3 pixels": partial(ghost, shifts=((0, 3), (0, -3))),
+    "ghosting, 8 pixels": partial(ghost, shifts=((0, 8), (8, 0))),
+    "colour lost": partial(saturate, factor=0),
+    "red and blue swapped": lambda pixels, _: pixels[..., ::-1],
+    "upside down": lambda pixels, _: pixels[::-1],
+    "blur of 3 pixels": partial(blur, sigma=3),
+    "haze": lambda pixels, _: pixels * np.float32(0.5) + 100,
+    "half the exposure": lambda pixels, _: pixels // 2,
+    "aliasing": partial(alias, step=2),
+    "banding": lambda pixels, _: pixels // 16 * 16 + 8,
+    "noise": partial(noise, sigma=15),
+    "magenta sky": partial(fill, third=0, colour=(255, 0, 255)),
+    "black sky": partial(fill, third=0, colour=(0, 0, 0)),
+    "flat road": partial(fill, third=2, colour=(90, 90, 90)),
+}

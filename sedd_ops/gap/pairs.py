@@ -1,0 +1,296 @@
+"""What happened to a picture between two builds of the same scene.
+
+Every measure is a median over cells, so that other traffic in a part of the frame moves none.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sedd_ops.gap.pictures import NOWHERE, Look, Picture, large_area
+
+SAME_SCENE = 0.5  # the correlation of two outlines from which they show one scene
+CHANGED_CELL = 15.0  # levels
+# The factors by which a trait must fall or rise before the reference is asked about it.
+GROSS_LOSS = {"brightness": 0.7, "contrast": 0.7, "colour": 0.65}
+GROSS_RISE = {"brightness": 1.5, "contrast": 2.2, "colour": 2.2}
+GROSS_CAST = 12.0  # levels
+# Within these factors of the reference, a trait differs no more than one street from the next.
+LIKE_REFERENCE = {"brightness": 1.25, "contrast": 1.25, "colour": 1.25, "sharpness": 1.12}
+
+LOST = {
+    "brightness": "much darker",
+    "contrast": "with lost contrast",
+    "colour": "with lost colour",
+    "sharpness": "with lost detail",
+}
+RAISED = {"brightness": "much brighter", "contrast": "much harsher", "colour": "oversaturated"}
+CAST, HUES = "with a colour cast", "with wrong colours"
+UPSIDE_DOWN, INVERTED = "upside down", "inverted"
+GHOSTED = "ghosted or smeared"
+EVERYWHERE = ~NOWHERE
+
+_REACH = 3  # of the filters that are fitted, in thumbnail pixels
+_OFFSETS = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
+
+
+def _round_filters() -> np.ndarray:
+    """(taps, filters): rings, and two tilts, since a blur may also shift the picture a little."""
+    down, across = _OFFSETS.reshape(2, -1, 1)
+    radii = down**2 + across**2
+    rings = radii == np.unique(radii)
+    return np.hstack([rings, (radii == 1) * down, (radii == 1) * across]).astype(float)
+
+
+_ROUND_FILTERS = _round_filters()
+
+
+@dataclass(frozen=True)
+class Pair:
+    new: Picture
+    old: Picture
+    width: int  # of the smaller frame, in pixels
+
+    @classmethod
+    def of(cls, new: Picture, old: Picture, width: int) -> "Pair":
+        if old.rgb.shape != new.rgb.shape:
+            old = Picture(cv2.resize(old.rgb, new.rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC))
+        return cls(new, old, width)
+
+    @cached_property
+    def likeness(self) -> float:
+        return float((self.new.outline * self.old.outline).sum())
+
+    @cached_property
+    def turn(self) -> str | None:
+        """How the new picture is turned, if it matches the old one far better that way."""
+        new = self.new.outline
+        turned = [
+            (UPSIDE_DOWN, new[::-1]),
+            (UPSIDE_DOWN, new[::-1, ::-1]),
+            ("mirrored", new[:, ::-1]),
+            (INVERTED, -new),
+            *(("on their side", side) for side in (np.rot90(new), np.rot90(new, 3), new.T)),
+        ]
+        best, kind = max((float((one * self.old.outline).sum()), kind) for kind, one in turned)
+        return kind if best > max(0.75, self.likeness + 0.1) else None
+
+    @property
+    def is_same_scene(self) -> bool:
+        return self.likeness >= SAME_SCENE
+
+    @cached_property
+    def difference(self) -> np.ndarray:
+        """(rows, columns): by how many levels each cell's colour moved."""
+        return np.abs(self.new.cells - self.old.cells).max(axis=2)
+
+    @cached_property
+    def changed(self) -> np.ndarray:
+        """Marks the cells that changed by more than exposure and white balance explain."""
+        return np.abs(self.new.cells - self._balanced.cells).max(axis=2) > CHANGED_CELL
+
+    @property
+    def is_redrawn(self) -> bool:
+        """A quarter of the frame shows something else, while much of the rest is untouched."""
+        is_far = self.difference > 2 * CHANGED_CELL
+        return bool((self.difference < 3).mean() > 0.3 and large_area(is_far, 0.2).any())
+
+    def changes(self) -> dict[str, np.ndarray]:
+        """The gross changes, the most telling first, each with its cells.
+
+        Some may be repairs: `is_repair` decides that, over all the frames that share one.
+        """
+        if self.turn:
+            return {self.turn: EVERYWHERE}
+        found = {kind: cells for kind, cells in self.new.defects.items() if self._is_new(kind)}
+        # Whatever takes the place of a defect differs grossly from it.
+        if self.old.defects.keys() - self.new.defects.keys():
+            return found
+        if not self.is_same_scene:
+            # Ghosts that lie far apart blur the outline itself.
+            is_ghosted = self.likeness > SAME_SCENE / 2 and self._softening() == GHOSTED
+            return found | {GHOSTED: EVERYWHERE} if is_ghosted else found
+        if self._has_other_hues():
+            return found | {HUES: EVERYWHERE}
+        found |= dict.fromkeys(self._changes_of_tone(), EVERYWHERE)
+        if softening := self._softening():
+            found[softening] = EVERYWHERE
+        elif not found and (cells := self._wiped_out()).any():
+            found["with an area wiped out"] = cells
+        return found
+
+    def _is_new(self, defect: str) -> bool:
+        """Whether the cells really changed: a sign near its threshold can flip by itself."""
+        if defect in self.old.defects:
+            return False
+        if not self.is_same_scene or defect == "without colour":
+            return defect != "without colour" or self.old.colour > 2 * self.new.colour
+        cells = self.new.defects[defect]
+        textures = [float(one.texture[cells].mean()) + 1 for one in (self.new, self.old)]
+        return self.difference[cells].mean() > 8 or max(textures) > 2 * min(textures)
+
+    @cached_property
+    def _doubt(self) -> float:
+        """A factor that widens every limit when the two pictures line up less well."""
+        return 1 - 0.6 * (1 - self.likeness)
+
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        return np.median((self.new.cells + 4) / (self.old.cells + 4), axis=(0, 1))
+
+    @cached_property
+    def _balanced(self) -> Picture:
+        """The old picture at the new one's exposure and white balance."""
+        return Picture(cv2.transform(self.old.rgb, np.diag(self._gains)))
+
+    @cached_property
+    def _contrast(self) -> float:
+        new, old = (np.abs(one.tones - one.tones.mean()) + 0.5 for one in (self.new, self.old))
+        far = new + old >= np.median(new + old)
+        return float(np.median(new[far] / old[far]))
+
+    @cached_property
+    def _chromas(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both pictures' chroma around their tint, in the more colourful half of the cells."""
+        new, old = ((one.chroma - one.tint).reshape(-1, 2) for one in (self.new, self._balanced))
+        strength = np.linalg.norm(new, axis=1) + np.linalg.norm(old, axis=1)
+        colourful = strength >= np.median(strength)
+        return new[colourful], old[colourful]
+
+    def _has_other_hues(self) -> bool:
+        orders = [list(order) for order in permutations(range(3))]
+        errors = [np.median(np.abs(self.new.cells - self.old.cells[..., o]).sum(2)) for o in orders]
+        if self.likeness > 0.8 and errors[0] > 2 * min(errors) + 2:
+            return True
+        new, old = self._chromas
+        lengths = np.linalg.norm([new, old], axis=2) + 0.1
+        cosine = np.median((new * old).sum(axis=1) / lengths.prod(axis=0))
+        return bool(self.likeness > 0.8 and np.median(lengths, axis=1).min() > 2 and cosine < 0.6)
+
+    def _changes_of_tone(self) -> list[str]:
+        # Half a level keeps the ratio of two nearly grey pictures near one.
+        new, old = np.linalg.norm(self._chromas, axis=2) + 0.5
+        brightness = float(self._gains.mean())
+        factors = {
+            "brightness": brightness,
+            # A darker picture has less contrast, and that is the same change.
+            "contrast": self._contrast / min(brightness, 1),
+            "colour": float(np.median(new / old)),
+        }
+        kinds = gross_changes(factors, self._doubt)
+        cast = np.median(self.new.chroma - self.old.chroma, axis=(0, 1))
+        return [*kinds, CAST] if np.linalg.norm(cast) * self._doubt > GROSS_CAST else kinds
+
+    @cached_property
+    def _details(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both pictures' detail above their noise, at the same contrast."""
+        new, old = (np.maximum(one.detail - one.noise, 0) for one in (self.new, self.old))
+        return new + 1, old * min(self._contrast, 1) ** 2 + 1
+
+    @property
+    def _was_denoised(self) -> bool:
+        return bool(self.old.noise.mean() > 2 * self.new.noise.mean() + 10)
+
+    def _softening(self) -> str | None:
+        """Tell ghosting from a blur, and both from the removal of noise or aliasing."""
+        shapes = self.new.shapes.mean(axis=2) + self.old.shapes.mean(axis=2)
+        edges = shapes >= np.quantile(shapes, 0.7)
+        new, old = self._details
+        kept = float(np.sqrt(np.median(new[edges] / old[edges], axis=0)).min())  # worst direction
+        if kept > 0.95:
+            return None
+        # What is left after a blur of about 1.3 pixels, which a camera's own softness stays under.
+        camera_like = float(np.clip(1 - 180 / self.width, 0.72, 0.92))
+        new, old = self.new.luma, self.old.luma
+        found = _fit_filter(new, old, ~self.changed)
+        if found == "round":
+            return LOST["sharpness"] if kept < camera_like else None
+        # Copies that lie further apart come within a filter's reach in smaller pictures.
+        while found is None and kept < 0.85 and len(new) >= 12 * _REACH:
+            new, old = cv2.pyrDown(new), cv2.pyrDown(old)
+            if _roughness(new) < 0.7 * _roughness(old) * min(self._contrast, 1) ** 2:
+                found = _fit_filter(new, old, EVERYWHERE)
+        if found == "lopsided" and (kept < 0.85 or self.likeness > 0.95):
+            return GHOSTED
+        if found == "round":
+            return LOST["sharpness"]
+        limit = camera_like * self._doubt * (0.75 if self._was_denoised else 0.9)
+        return LOST["sharpness"] if kept < limit and self.is_same_scene else None
+
+    def _wiped_out(self) -> np.ndarray:
+        """Marks a large area that was filled with one colour, or that lost its texture."""
+        for patch in self.new.flat_patches:
+            if (patch & self.changed).mean() > 0.1:
+                return patch
+        new, old = (detail.mean(axis=2) for detail in self._details)
+        lost = (old > 16) & (new < old / 5) & ~self.changed
+        is_large = lost.mean() > 0.15 and self.likeness > 0.8 and not self._was_denoised
+        return lost if is_large else NOWHERE
+
+
+def _fit_filter(new: np.ndarray, old: np.ndarray, cells: np.ndarray) -> str | None:
+    """Whether a "round" or a "lopsided" filter makes the new picture of the old one, or none does.
+
+    Only the marked cells count, unless they are few.
+    """
+    if min(new.shape) < 6 * _REACH:
+        return None
+    step = 3 if new.size > 15_000 else 1 + (new.size > 5_000)
+    inner = np.s_[_REACH:-_REACH:step, _REACH:-_REACH:step]
+    marked = (cells if cells.mean() > 0.5 else EVERYWHERE).astype(np.uint8)
+    chosen = cv2.resize(marked, new.shape[::-1], interpolation=cv2.INTER_NEAREST)[inner] > 0
+    windows = sliding_window_view(old, _OFFSETS.shape[1:])[::step, ::step][chosen]
+    taps, target = windows.reshape(len(windows), -1).astype(float), new[inner][chosen].astype(float)
+    taps -= taps.mean(axis=0)
+    target -= target.mean()
+    products, wanted = taps.T @ taps, taps.T @ target
+
+    def error(filters: np.ndarray) -> float:
+        steadied = filters.T @ products @ filters + 1e-3 * np.eye(filters.shape[1])
+        explained = wanted @ filters @ np.linalg.solve(steadied, wanted @ filters)
+        return float(target @ target - explained) / len(target)
+
+    least = error(np.eye(len(products)))
+    # The thumbnails' own JPEG noise stays under this, and grows with their detail.
+    if least > _roughness(old) / 14:
+        return None
+    # Some of what more taps explain is chance.
+    chance = len(products) / len(target)
+    return "lopsided" if error(_ROUND_FILTERS) > (1.17 + 2 * chance) * least else "round"
+
+
+def _roughness(luma: np.ndarray) -> float:
+    return float(np.diff(luma, axis=0).var() + np.diff(luma, axis=1).var())
+
+
+def gross_changes(factors: dict[str, float], doubt: float = 1) -> list[str]:
+    """Name the traits that fell or rose grossly, given the factor by which each changed."""
+    lost = [LOST[t] for t, factor in factors.items() if factor < GROSS_LOSS[t] * doubt]
+    return lost + [RAISED[t] for t, factor in factors.items() if factor * doubt > GROSS_RISE[t]]
+
+
+def is_repair(kind: str, new: Look, old: Look, real: Look) -> bool:
+    """Whether a gross change, from the frames' old look to their new one, is for the better."""
+    if kind in (UPSIDE_DOWN, INVERTED):
+        return new.sky_blue > 0 and new.uprightness > 0.5 and old.uprightness < 0
+    if kind == HUES:
+        return new.sky_blue > 2 and old.sky_blue < new.sky_blue / 2
+    if kind == CAST:
+        after, before = (
+            np.hypot(one.blue_tint - real.blue_tint, one.green_tint - real.green_tint)
+            for one in (new, old)
+        )
+        return bool(after < max(before, GROSS_CAST))
+    for trait, slack in LIKE_REFERENCE.items():
+        after, before = (
+            (getattr(one, trait) + 0.01) / (getattr(real, trait) + 0.01) for one in (new, old)
+        )
+        if kind == LOST[trait]:
+            return bool(before > slack and after * slack > 1)
+        if kind == RAISED.get(trait):
+            return bool(after < max(GROSS_RISE[trait], 1 / before))
+    return False

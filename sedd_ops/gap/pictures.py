@@ -1,0 +1,255 @@
+"""What a frame's thumbnail shows, in plain measures that no model has a say in."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+import simplejpeg
+
+ROWS, COLUMNS = 18, 32  # the grid of cells
+# Luma, blue against red, and green against magenta.
+_OPPONENTS = np.array([[0.299, 0.587, 0.114], [-0.5, 0, 0.5], [-0.289, 0.578, -0.289]], np.float32)
+_SKY, _GROUND = slice(None, 5), slice(-6, None)
+
+# All levels are of 255.
+FEATURELESS = 4.0  # the spread of the cells' colours
+GREY = 0.35  # the spread of their chroma
+FLAT_CELL, SAME_COLOUR = 1.0, 3.0
+SMALLEST_PATCH = 0.06  # of the frame
+NOWHERE = np.zeros((ROWS, COLUMNS), bool)
+
+Box = tuple[float, float, float, float]  # top, left, bottom and right, as shares of the frame
+
+
+@dataclass(frozen=True)
+class Look:
+    """The overall look of a picture, or the median of many."""
+
+    brightness: float
+    contrast: float
+    colour: float  # how far the cells' colours spread around the tint
+    sharpness: float  # the steepest edges, over their steepness after a blur
+    blue_tint: float
+    green_tint: float
+    sky_blue: float  # how much bluer the top is than the bottom
+    sky_light: float  # and how much brighter
+
+    @classmethod
+    def median(cls, looks: Sequence["Look"]) -> "Look":
+        return cls(*np.median([astuple(look) for look in looks], axis=0).tolist())
+
+    @property
+    def uprightness(self) -> float:
+        """Positive for daylight outdoors, where the sky is on top; about 1 is typical."""
+        return self.sky_blue / 10 + self.sky_light / 50
+
+
+# Daytime footage of five public cameras. It stands in for a reference without thumbnails.
+TYPICAL_LOOK = Look(100.0, 45.0, 6.0, 2.6, 1.0, 1.5, 4.0, 25.0)
+
+
+class Picture:
+    """A decoded thumbnail. Each measure is computed when it is first asked for."""
+
+    def __init__(self, rgb: np.ndarray) -> None:
+        self.rgb = rgb
+
+    @classmethod
+    def decode(cls, jpeg: bytes) -> "Picture":
+        return cls(simplejpeg.decode_jpeg(jpeg))
+
+    @cached_property
+    def luma(self) -> np.ndarray:
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+    @cached_property
+    def blurred(self) -> np.ndarray:
+        return cv2.GaussianBlur(self.luma, (0, 0), 2)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """(rows, columns, 3): each cell's mean RGB."""
+        return cell_means(self.rgb.astype(np.float32))
+
+    @cached_property
+    def tones(self) -> np.ndarray:
+        """(rows, columns): each cell's luma."""
+        return self.cells @ _OPPONENTS[0]
+
+    @cached_property
+    def chroma(self) -> np.ndarray:
+        """(rows, columns, 2)."""
+        return self.cells @ _OPPONENTS[1:].T
+
+    @cached_property
+    def tint(self) -> np.ndarray:
+        return np.median(self.chroma.reshape(-1, 2), axis=0)
+
+    @cached_property
+    def detail(self) -> np.ndarray:
+        """(rows, columns, 4): each cell's mean squared step between pixels, in four directions."""
+        return _steps(self.luma)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """(4,): the detail that even the calmest cells have."""
+        return np.quantile(self.detail, 0.1, axis=(0, 1))
+
+    @cached_property
+    def shapes(self) -> np.ndarray:
+        """The detail after a blur, which leaves only the scene's larger shapes."""
+        return _steps(self.blurred)
+
+    @cached_property
+    def texture(self) -> np.ndarray:
+        """(rows, columns): the typical step between pixels, in levels."""
+        return np.sqrt(self.detail.mean(axis=2))
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """A small square map of local contrast, of length 1. It tells which scene this is."""
+        small = cv2.resize(self.luma, (48, 48), interpolation=cv2.INTER_AREA)
+        # Strong edges are capped, so that one bright vehicle cannot outweigh the scene.
+        edges = small - cv2.GaussianBlur(small, (0, 0), 2)
+        edges = np.tanh(edges / max(float(edges.std()), 1.0))
+        return edges / max(float(np.linalg.norm(edges)), 1e-6)
+
+    @cached_property
+    def colour(self) -> float:
+        return float(np.linalg.norm(self.chroma - self.tint, axis=2).mean())
+
+    @cached_property
+    def look(self) -> Look:
+        blue = self.chroma[..., 0]
+        return Look(
+            brightness=float(self.tones.mean()),
+            contrast=float(self.tones.std()),
+            colour=self.colour,
+            sharpness=_steepest(self.luma) / max(_steepest(self.blurred), 1e-3),
+            blue_tint=float(self.tint[0]),
+            green_tint=float(self.tint[1]),
+            sky_blue=float(blue[_SKY].mean() - blue[_GROUND].mean()),
+            sky_light=float(self.tones[_SKY].mean() - self.tones[_GROUND].mean()),
+        )
+
+    @property
+    def is_featureless(self) -> bool:
+        """One colour all over, even if it is under noise."""
+        return bool(self.cells.std(axis=(0, 1)).max() < FEATURELESS)
+
+    @cached_property
+    def flat_patches(self) -> list[np.ndarray]:
+        """The large areas of exactly one colour. Sound frames have them too, in sky and road."""
+        patches: list[np.ndarray] = []
+        flat = self.texture < FLAT_CELL
+        while flat.mean() >= SMALLEST_PATCH and len(patches) < 3:
+            codes = (self.cells // SAME_COLOUR) @ [1, 256, 256**2]
+            values, counts = np.unique(codes[flat], return_counts=True)
+            commonest = self.cells[flat & (codes == values[counts.argmax()])][0]
+            alike = flat & (np.abs(self.cells - commonest).max(axis=2) < SAME_COLOUR)
+            patches.append(large_area(alike))
+            flat &= ~alike
+        return [patch for patch in patches if patch.any()]
+
+    @cached_property
+    def hole(self) -> np.ndarray:
+        """Marks a flat patch that no scene explains: a vivid one, or a hard-edged rectangle."""
+        for patch in self.flat_patches:
+            red, green, blue = colour = self.cells[patch].mean(axis=0)
+            is_sky_blue = red <= green <= blue + 10 and green > 90
+            if (np.ptp(colour) > 80 and not is_sky_blue) or self._is_cut_out(patch, colour):
+                return patch
+        return NOWHERE
+
+    @cached_property
+    def black_sky(self) -> np.ndarray:
+        """Marks pure black along the top of a frame that is lit elsewhere."""
+        black = large_area((self.texture < FLAT_CELL) & (self.cells.max(axis=2) < 6))
+        if black[0].mean() < 0.3 or black.all() or np.median(self.tones[~black]) < 30:
+            return NOWHERE
+        return black
+
+    @cached_property
+    def garish(self) -> np.ndarray:
+        """Marks a large area of the magenta or green that stands for a missing texture."""
+        green = self.chroma[..., 1]
+        red, _, blue = np.moveaxis(self.cells, 2, 0)
+        is_magenta = (green < -45) & (np.minimum(red, blue) > 0.6 * np.maximum(red, blue))
+        return large_area(is_magenta | (green > 90), SMALLEST_PATCH / 2)
+
+    @cached_property
+    def static(self) -> np.ndarray:
+        """Marks a large area of strong noise or fine pattern that has no larger shapes."""
+        is_busy = self.texture > 15
+        is_fine = self.detail.mean(axis=2) > 150 * self.shapes.mean(axis=2)
+        return large_area(is_busy & is_fine, 2 * SMALLEST_PATCH)
+
+    @cached_property
+    def defects(self) -> dict[str, np.ndarray]:
+        """The signs of a broken render that need no other frame to be seen, with their cells."""
+        if self.is_featureless:
+            return {"blank": ~NOWHERE}
+        signs = {
+            "with a missing texture": self.garish,
+            "with a black sky": self.black_sky,
+            "with a hole": self.hole,
+            "with static": self.static,
+            "without colour": ~NOWHERE if self.colour < GREY else NOWHERE,
+        }
+        return {kind: cells for kind, cells in signs.items() if cells.any()}
+
+    def _is_cut_out(self, patch: np.ndarray, colour: np.ndarray) -> bool:
+        rows, columns = np.nonzero(patch)
+        inside = patch[rows.min() + 1 : rows.max(), columns.min() + 1 : columns.max()]
+        is_exact = np.median(self.texture[patch]) < 0.1
+        if not (inside.all() and is_exact and patch.mean() >= 2 * SMALLEST_PATCH):
+            return False
+        around = cv2.dilate(patch.astype(np.uint8), np.ones((5, 5))).astype(bool) & ~patch
+        differs = np.abs(self.cells[around] - colour).max(axis=1) > 4 * SAME_COLOUR
+        return bool(around.any() and differs.mean() > 0.4)
+
+
+def cell_means(values: np.ndarray) -> np.ndarray:
+    return cv2.resize(values, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
+
+
+def large_area(marked: np.ndarray, smallest: float = SMALLEST_PATCH) -> np.ndarray:
+    """The largest connected area of marked cells; nothing if it is under this share of all."""
+    if marked.mean() >= smallest:
+        labels = cv2.connectedComponents(marked.astype(np.uint8), connectivity=8)[1]
+        largest = labels == np.bincount(labels[marked]).argmax()
+        if largest.mean() >= smallest:
+            return largest
+    return NOWHERE
+
+
+def bounding_box(marked: np.ndarray) -> Box:
+    rows, columns = np.nonzero(marked)
+    ends = (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)
+    top, left, bottom, right = (np.array(ends) / [ROWS, COLUMNS, ROWS, COLUMNS]).tolist()
+    return top, left, bottom, right
+
+
+def place(box: Box) -> str:
+    """Where a box lies, in words such as "top left"."""
+    top, left, bottom, right = box
+    is_tall, is_wide = bottom - top > 0.7, right - left > 0.7
+    if is_tall and is_wide:
+        return "whole frame"
+    height = "" if is_tall else ("top", "middle", "bottom")[int(1.5 * (top + bottom))]
+    side = "" if is_wide else ("left", "centre", "right")[int(1.5 * (left + right))]
+    return f"{height} {side}".strip()
+
+
+def _steepest(luma: np.ndarray) -> float:
+    slopes = cv2.magnitude(cv2.Sobel(luma, -1, 1, 0), cv2.Sobel(luma, -1, 0, 1))
+    return float(np.quantile(slopes.ravel()[::3], 0.98))
+
+
+def _steps(luma: np.ndarray) -> np.ndarray:
+    padded = cv2.copyMakeBorder(luma, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    right, below, diagonal = padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]
+    steps = cv2.merge([right - luma, below - luma, diagonal - luma, right - below])
+    return cell_means(steps * steps)
