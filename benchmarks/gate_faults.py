@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from sedd_ops.training.camera import jpeg
+
 Change = Callable[[np.ndarray, Generator], np.ndarray]
 
 
@@ -87,4 +89,57 @@ KNOWN_FAULTS: dict[str, Change] = {
     "magenta sky": partial(fill, third=0, colour=(255, 0, 255)),
     "black sky": partial(fill, third=0, colour=(0, 0, 0)),
     "flat road": partial(fill, third=2, colour=(90, 90, 90)),
+}
+
+
+def resample(pixels: np.ndarray, _: Generator, factor: int) -> np.ndarray:
+    small = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def bleed(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    planes = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
+    planes[..., 1:] = np.roll(resample(planes, rng, 16), pixels.shape[1] // 25, axis=1)[..., 1:]
+    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB)
+
+
+def wobble(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    rows, columns = np.indices(pixels.shape[:2], np.float32)
+    sway = pixels.shape[1] / 100 * np.sin(rows / 4 + rng.uniform(0, 7))
+    return cv2.remap(pixels, columns + sway, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+
+
+def corrupt_blocks(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    rows, columns = np.indices(pixels.shape[:2]) // 16
+    is_hit = rng.random((rows.max() + 1, columns.max() + 1)) < 0.15
+    return np.where(is_hit[rows, columns, None], np.roll(pixels, (64, 96), (0, 1)), pixels)
+
+
+def dither_coarsely(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    rows, columns = np.indices(pixels.shape[:2]) % 2
+    offsets = np.array([[0, 32], [48, 16]])[rows, columns, None]
+    return (pixels + offsets) // 64 * 64
+
+
+def stretch_last_column(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    width = pixels.shape[1]
+    return pixels[:, np.minimum(np.arange(width), 3 * width // 4)]
+
+
+def compress(pixels: np.ndarray, _: Generator, quality: int) -> np.ndarray:
+    return jpeg(pixels, quality)
+
+
+# These were first run after the thresholds were fixed.
+UNSEEN_FAULTS: dict[str, Change] = {
+    "upscaled from a quarter": partial(resample, factor=4),
+    "double exposure": lambda pixels, _: cv2.addWeighted(pixels, 0.7, pixels[:, ::-1], 0.3, 0),
+    "YUV shown as RGB": lambda pixels, _: cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV),
+    "colour bleeding": bleed,
+    "wobble": wobble,
+    "corrupt blocks": corrupt_blocks,
+    "coarse dithering": dither_coarsely,
+    "crushed shadows": lambda pixels, _: np.where(pixels < 70, 0, pixels),
+    "last quarter smeared": stretch_last_column,
+    "JPEG 8": partial(compress, quality=8),
 }

@@ -13,7 +13,20 @@ import polars as pl
 from sedd_ops.gap import pairs
 from sedd_ops.gap.intervals import student
 from sedd_ops.gap.pairs import Pair, gross_changes, is_repair
-from sedd_ops.gap.pictures import TYPICAL_LOOK, Box, Look, Picture, bounding_box, large_area, place
+from sedd_ops.gap.pictures import (
+    BLANK,
+    COLOURLESS,
+    GARISH,
+    HOLE,
+    STATIC,
+    TYPICAL_LOOK,
+    Box,
+    Look,
+    Picture,
+    bounding_box,
+    large_area,
+    place,
+)
 from sedd_ops.gap.reference import LOOK_FRAMES, Reference
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.scenes import NAMED, pair_rows
@@ -22,9 +35,7 @@ from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
 MOST_FRAMES = 2000
 FROZEN = "frozen"
 # What fails a build even when the rule accepts a new look.
-_NEVER_INTENDED = (FROZEN, "blank", "with a missing texture")
-# A simple renderer draws these in most of its frames, and a monochrome camera has no colour.
-_MAY_BE_STYLE = ("with a hole", "with static", "without colour")
+_NEVER_INTENDED = (FROZEN, BLANK, GARISH)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class _Frame:
     drive: str
     look: Look
     tones: np.ndarray
+    texture: np.ndarray
     signs: dict[str, np.ndarray]  # kinds of fault with their cells, the most telling first
     # The rest is for a frame whose scene the baseline has too.
     partner: "_Frame | None" = None
@@ -65,7 +77,7 @@ class _Frame:
 
     @classmethod
     def of(cls, name: str, drive: str, picture: Picture) -> "_Frame":
-        return cls(name, drive, picture.look, picture.tones, dict(picture.defects))
+        return cls(name, drive, picture.look, picture.tones, picture.texture, dict(picture.defects))
 
 
 def find_faults(
@@ -90,6 +102,8 @@ def find_faults(
     if rule.new_look:
         _keep_only_defects(frames)
 
+    if others := sum(bool(frame.partner) and not frame.is_same_scene for frame in frames):
+        notes.append(f"{others:,} of its frames show another view than their namesakes do.")
     if len(sample) < len(build):
         notes.append(f"Broken frames are estimated from a seeded sample of {len(sample):,}.")
     if baseline and not earlier:
@@ -105,7 +119,7 @@ def find_faults(
 def unusable_share(baseline: EmbeddedSet) -> float:
     """The share of a baseline's frames that show nothing, or only what an earlier one shows."""
     frames = _read(baseline.sample(LOOK_FRAMES), None)
-    empty = {row for row, frame in enumerate(frames) if "blank" in frame.signs}
+    empty = {row for row, frame in enumerate(frames) if BLANK in frame.signs}
     return len(empty | _repeats(frames).keys()) / max(len(frames), 1)
 
 
@@ -153,16 +167,19 @@ def _mark(frames: list[_Frame], kind: str, cells: np.ndarray = pairs.EVERYWHERE)
 
 
 def _drop_what_is_style(frames: list[_Frame], earlier: list[_Frame], real: Look) -> None:
-    """Where no partner says otherwise, a sign that the baseline or the build is full of is none."""
-    usual = earlier or frames
-    for kind in _MAY_BE_STYLE:
-        share = sum(kind in frame.signs for frame in usual) / len(usual)
-        is_style = share > (0.1 if earlier else 0.5)
-        if kind == "without colour":
-            is_style = real.colour < 1 or (is_style and bool(earlier))
-        for frame in frames:
-            if is_style and (kind == "without colour" or not frame.is_same_scene):
+    """Take back the signs that are the renderer's style or the camera's, and so no fault."""
+    is_usual = {
+        kind: sum(kind in frame.signs for frame in earlier) > 0.1 * len(earlier)
+        for kind in (HOLE, STATIC, COLOURLESS)
+    }
+    if not earlier:  # a simple renderer draws flat, vivid ground in most of its frames
+        is_usual[HOLE] = 2 * sum(HOLE in frame.signs for frame in frames) > len(frames)
+    for frame in frames:
+        for kind in is_usual:
+            if is_usual[kind] and not frame.is_same_scene:
                 frame.signs.pop(kind, None)
+        if real.colour < 1:  # the real camera is monochrome
+            frame.signs.pop(COLOURLESS, None)
 
 
 def _drop_repairs(frames: list[_Frame], real: Look) -> list[str]:
@@ -237,6 +254,11 @@ def _mark_local_changes(matched: list[_Frame]) -> None:
     kept = (after + 0.2) / (before + 0.2)
     is_other = np.quantile([cells for _, cells in moved], 0.3, axis=0) > pairs.CHANGED_CELL
     covered = large_area(is_other & (before > 4) & (kept < 0.15 * np.median(kept)), 0.01)
+    # Lettering lets the scene through, but adds its edges in the same small place every time.
+    added = [frame.texture - 2 * frame.partner.texture for frame in matched if frame.partner]
+    lettered = is_other & (np.median(added, axis=0) > 5)
+    if not covered.any() and lettered.mean() > 0.01 and is_other.mean() < 0.2:
+        covered = lettered
     if covered.any():
         _mark(matched, "partly covered", covered)
 

@@ -10,13 +10,14 @@ from itertools import permutations
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d, median_filter
 
-from sedd_ops.gap.pictures import NOWHERE, Look, Picture, large_area
+from sedd_ops.gap.pictures import COLOURLESS, NOWHERE, Look, Picture, large_area
 
 SAME_SCENE = 0.5  # the correlation of two outlines from which they show one scene
-CHANGED_CELL = 15.0  # levels
+UNTOUCHED_CELL, CHANGED_CELL = 4.0, 15.0  # levels
 # The factors by which a trait must fall or rise before the reference is asked about it.
-GROSS_LOSS = {"brightness": 0.7, "contrast": 0.7, "colour": 0.65}
+GROSS_LOSS = {"brightness": 0.7, "contrast": 0.7, "colour": 0.7}
 GROSS_RISE = {"brightness": 1.5, "contrast": 2.2, "colour": 2.2}
 GROSS_CAST = 12.0  # levels
 # Within these factors of the reference, a trait differs no more than one street from the next.
@@ -34,6 +35,7 @@ UPSIDE_DOWN, INVERTED = "upside down", "inverted"
 GHOSTED = "ghosted or smeared"
 EVERYWHERE = ~NOWHERE
 
+_NEAR = np.arange(-4, 5)
 _REACH = 3  # of the filters that are fitted, in thumbnail pixels
 _OFFSETS = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
 
@@ -67,7 +69,7 @@ class Pair:
 
     @cached_property
     def turn(self) -> str | None:
-        """How the new picture is turned, if it matches the old one far better that way."""
+        """How the new picture is turned or slid, if it matches the old one far better that way."""
         new = self.new.outline
         turned = [
             (UPSIDE_DOWN, new[::-1]),
@@ -77,7 +79,14 @@ class Pair:
             *(("on their side", side) for side in (np.rot90(new), np.rot90(new, 3), new.T)),
         ]
         best, kind = max((float((one * self.old.outline).sum()), kind) for kind, one in turned)
-        return kind if best > max(0.75, self.likeness + 0.1) else None
+        if best > max(0.75, self.likeness + 0.1):
+            return kind
+        if self.is_same_scene:
+            return None
+        spectra = np.fft.rfft2([new, self.old.outline])
+        slid = np.fft.irfft2(spectra[0] * spectra[1].conj())
+        slid[np.ix_(_NEAR, _NEAR)] = 0  # the camera may stand a little elsewhere
+        return "wrapped around" if slid.max() > 0.85 else None
 
     @property
     def is_same_scene(self) -> bool:
@@ -97,7 +106,9 @@ class Pair:
     def is_redrawn(self) -> bool:
         """A quarter of the frame shows something else, while much of the rest is untouched."""
         is_far = self.difference > 2 * CHANGED_CELL
-        return bool((self.difference < 3).mean() > 0.3 and large_area(is_far, 0.2).any())
+        return bool(
+            (self.difference < UNTOUCHED_CELL).mean() > 0.3 and large_area(is_far, 0.2).any()
+        )
 
     def changes(self) -> dict[str, np.ndarray]:
         """The gross changes, the most telling first, each with its cells.
@@ -108,8 +119,11 @@ class Pair:
             return {self.turn: EVERYWHERE}
         found = {kind: cells for kind, cells in self.new.defects.items() if self._is_new(kind)}
         # Whatever takes the place of a defect differs grossly from it.
-        if self.old.defects.keys() - self.new.defects.keys():
+        mended = self.old.defects.keys() - self.new.defects.keys()
+        if mended or self._seam(self.old, self.new).any():
             return found
+        if not found and (seam := self._seam(self.new, self.old)).any():
+            return {"cut by a straight seam": seam}
         if not self.is_same_scene:
             # Ghosts that lie far apart blur the outline itself.
             is_ghosted = self.likeness > SAME_SCENE / 2 and self._softening() == GHOSTED
@@ -123,12 +137,30 @@ class Pair:
             found["with an area wiped out"] = cells
         return found
 
+    def _seam(self, one: Picture, other: Picture) -> np.ndarray:
+        """Marks a straight edge across one picture alone, with one side of it left untouched."""
+        untouched = self.difference < UNTOUCHED_CELL
+        if not 0.15 < untouched.mean() < 0.9:
+            return NOWHERE
+        for axis, (own, others) in enumerate(zip(one.seams, other.seams, strict=True)):
+            usual = np.maximum(maximum_filter1d(others, 7), median_filter(own, 11))
+            is_seam = (own > 0.6) & (own > usual + 0.35)
+            cell = np.indices(untouched.shape)[axis]
+            cut = int((own * is_seam).argmax()) * untouched.shape[axis] // len(own)
+            for kept, changed in ((cell < cut, cell > cut), (cell > cut, cell < cut)):
+                is_split = is_seam.any() and kept.mean() > 0.1 and changed.mean() > 0.1
+                if is_split and untouched[kept].mean() > 0.7 > untouched[changed].mean():
+                    return changed
+        return NOWHERE
+
     def _is_new(self, defect: str) -> bool:
         """Whether the cells really changed: a sign near its threshold can flip by itself."""
         if defect in self.old.defects:
             return False
-        if not self.is_same_scene or defect == "without colour":
-            return defect != "without colour" or self.old.colour > 2 * self.new.colour
+        if defect == COLOURLESS:
+            return self.old.colour > 2 * self.new.colour
+        if not self.is_same_scene:
+            return True
         cells = self.new.defects[defect]
         textures = [float(one.texture[cells].mean()) + 1 for one in (self.new, self.old)]
         return self.difference[cells].mean() > 8 or max(textures) > 2 * min(textures)
@@ -172,14 +204,14 @@ class Pair:
         return bool(self.likeness > 0.8 and np.median(lengths, axis=1).min() > 2 and cosine < 0.6)
 
     def _changes_of_tone(self) -> list[str]:
-        # Half a level keeps the ratio of two nearly grey pictures near one.
-        new, old = np.linalg.norm(self._chromas, axis=2) + 0.5
+        # One level keeps the ratio of two nearly grey pictures near one.
+        new, old = np.linalg.norm(self._chromas, axis=2) + 1
         brightness = float(self._gains.mean())
         factors = {
             "brightness": brightness,
             # A darker picture has less contrast, and that is the same change.
             "contrast": self._contrast / min(brightness, 1),
-            "colour": float(np.median(new / old)),
+            "colour": float(np.median(new / old)) * max(brightness, 1),
         }
         kinds = gross_changes(factors, self._doubt)
         cast = np.median(self.new.chroma - self.old.chroma, axis=(0, 1))
@@ -223,6 +255,8 @@ class Pair:
 
     def _wiped_out(self) -> np.ndarray:
         """Marks a large area that was filled with one colour, or that lost its texture."""
+        if (self.new.black & (self.old.tones > 30)).mean() > 0.02:
+            return self.new.black
         for patch in self.new.flat_patches:
             if (patch & self.changed).mean() > 0.1:
                 return patch

@@ -20,6 +20,10 @@ FLAT_CELL, SAME_COLOUR = 1.0, 3.0
 SMALLEST_PATCH = 0.06  # of the frame
 NOWHERE = np.zeros((ROWS, COLUMNS), bool)
 
+# Each kind of fault is named in words that follow a count of frames.
+BLANK, COLOURLESS, GARISH = "blank", "without colour", "with a missing texture"
+HOLE, STATIC = "with a hole", "with static"
+
 Box = tuple[float, float, float, float]  # top, left, bottom and right, as shares of the frame
 
 
@@ -58,7 +62,10 @@ class Picture:
 
     @classmethod
     def decode(cls, jpeg: bytes) -> "Picture":
-        return cls(simplejpeg.decode_jpeg(jpeg))
+        rgb = simplejpeg.decode_jpeg(jpeg)
+        if min(rgb.shape[:2]) < COLUMNS:  # a mere strip, which would not fill the grid
+            rgb = cv2.resize(rgb, [max(side, COLUMNS) for side in rgb.shape[1::-1]])
+        return cls(rgb)
 
     @cached_property
     def luma(self) -> np.ndarray:
@@ -134,11 +141,6 @@ class Picture:
             sky_light=float(self.tones[_SKY].mean() - self.tones[_GROUND].mean()),
         )
 
-    @property
-    def is_featureless(self) -> bool:
-        """One colour all over, even if it is under noise."""
-        return bool(self.cells.std(axis=(0, 1)).max() < FEATURELESS)
-
     @cached_property
     def flat_patches(self) -> list[np.ndarray]:
         """The large areas of exactly one colour. Sound frames have them too, in sky and road."""
@@ -159,54 +161,79 @@ class Picture:
         for patch in self.flat_patches:
             red, green, blue = colour = self.cells[patch].mean(axis=0)
             is_sky_blue = red <= green <= blue + 10 and green > 90
-            if (np.ptp(colour) > 80 and not is_sky_blue) or self._is_cut_out(patch, colour):
+            if np.ptp(colour) > 80 and not is_sky_blue:
                 return patch
-        return NOWHERE
+            # A burnt-out sky between two buildings can be a rectangle too.
+            is_wide = patch.any(axis=0).all()
+            is_large = patch.mean() >= 2 * SMALLEST_PATCH and (is_wide or colour.min() < 235)
+            if is_large and self._is_cut_out(patch):
+                return patch
+        return self.black if self.black.any() and self._is_cut_out(self.black) else NOWHERE
+
+    @property
+    def black_sky(self) -> np.ndarray:
+        is_sky = self.black[0].mean() >= 0.3 and self.black.mean() >= SMALLEST_PATCH
+        return self.black if is_sky else NOWHERE
 
     @cached_property
-    def black_sky(self) -> np.ndarray:
-        """Marks pure black along the top of a frame that is lit elsewhere."""
-        black = large_area((self.texture < FLAT_CELL) & (self.cells.max(axis=2) < 6))
-        if black[0].mean() < 0.3 or black.all() or np.median(self.tones[~black]) < 30:
-            return NOWHERE
-        return black
+    def black(self) -> np.ndarray:
+        """Marks an area of pure black in a frame that is lit elsewhere."""
+        black = (self.texture < FLAT_CELL) & (self.cells.max(axis=2) < 6)
+        black = large_area(black, SMALLEST_PATCH / 3)
+        return NOWHERE if black.all() or np.median(self.tones[~black]) < 30 else black
+
+    @cached_property
+    def seams(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of pixels, and each column, the share of its length that is an edge."""
+        down, across = (
+            cv2.cvtColor(cv2.absdiff(after, before), cv2.COLOR_RGB2GRAY) > 12
+            for after, before in (
+                (self.rgb[2:], self.rgb[:-2]),
+                (self.rgb[:, 2:], self.rgb[:, :-2]),
+            )
+        )
+        return down.mean(axis=1), across.mean(axis=0)
 
     @cached_property
     def garish(self) -> np.ndarray:
         """Marks a large area of the magenta or green that stands for a missing texture."""
         green = self.chroma[..., 1]
         red, _, blue = np.moveaxis(self.cells, 2, 0)
-        is_magenta = (green < -45) & (np.minimum(red, blue) > 0.6 * np.maximum(red, blue))
-        return large_area(is_magenta | (green > 90), SMALLEST_PATCH / 2)
+        is_magenta = (green < -65) & (np.minimum(red, blue) > 0.6 * np.maximum(red, blue))
+        return large_area(is_magenta | (green > 110), SMALLEST_PATCH / 2)
 
     @cached_property
     def static(self) -> np.ndarray:
         """Marks a large area of strong noise or fine pattern that has no larger shapes."""
         is_busy = self.texture > 15
         is_fine = self.detail.mean(axis=2) > 150 * self.shapes.mean(axis=2)
-        return large_area(is_busy & is_fine, 2 * SMALLEST_PATCH)
+        area = large_area(is_busy & is_fine, 2 * SMALLEST_PATCH)
+        # Falling snow is as busy, but unevenly so.
+        is_even = area.any() and self.texture[area].std() < 0.2 * self.texture[area].mean()
+        return area if is_even else NOWHERE
 
     @cached_property
     def defects(self) -> dict[str, np.ndarray]:
         """The signs of a broken render that need no other frame to be seen, with their cells."""
-        if self.is_featureless:
-            return {"blank": ~NOWHERE}
+        if self.cells.std(axis=(0, 1)).max() < FEATURELESS:  # even if it is under noise
+            return {BLANK: ~NOWHERE}
         signs = {
-            "with a missing texture": self.garish,
+            GARISH: self.garish,
             "with a black sky": self.black_sky,
-            "with a hole": self.hole,
-            "with static": self.static,
-            "without colour": ~NOWHERE if self.colour < GREY else NOWHERE,
+            HOLE: self.hole,
+            STATIC: self.static,
+            COLOURLESS: ~NOWHERE if self.colour < GREY else NOWHERE,
         }
         return {kind: cells for kind, cells in signs.items() if cells.any()}
 
-    def _is_cut_out(self, patch: np.ndarray, colour: np.ndarray) -> bool:
+    def _is_cut_out(self, patch: np.ndarray) -> bool:
         rows, columns = np.nonzero(patch)
         inside = patch[rows.min() + 1 : rows.max(), columns.min() + 1 : columns.max()]
         is_exact = np.median(self.texture[patch]) < 0.1
-        if not (inside.all() and is_exact and patch.mean() >= 2 * SMALLEST_PATCH):
+        if not (inside.all() and is_exact and inside.size):
             return False
         around = cv2.dilate(patch.astype(np.uint8), np.ones((5, 5))).astype(bool) & ~patch
+        colour = self.cells[patch].mean(axis=0)
         differs = np.abs(self.cells[around] - colour).max(axis=1) > 4 * SAME_COLOUR
         return bool(around.any() and differs.mean() > 0.4)
 

@@ -1,4 +1,4 @@
-"""Coverage on correlated frames. `benchmarks/gate_rates.py` runs the same trials at length."""
+"""Coverage on correlated frames. `python -m tests.gap.trials` runs the same trials at length."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,7 @@
 """How often intervals hold the truth, over repeated simulated batches and references."""
 
+from itertools import product
+
 import numpy as np
 
 from sedd_ops.gap.change import measure_change
@@ -40,3 +42,21 @@ def change_coverage(sizes, *, gap, paired, decay, trials):
         low, high = measure_change(new, old, reference).difference.interval
         hits.append(low <= np.linalg.norm(offset(gap) + shift) - gap <= high)
     return np.mean(hits)
+
+
+def main():
+    """Print the table of docs/statistics.md: the mean and the worst of nine settings."""
+    print("| Drives | SEDD1 | SEDD2 | Paired change | Unpaired change |\n|---|---|---|---|---|")
+    batches = {"5": [8] * 5, "5, of 2 to 35 frames": [2, 3, 6, 12, 35], "30": [8] * 30}
+    for name, sizes in batches.items():
+        found = []
+        for gap, decay in product((0, 0.5, 4), (0, 1, 2.5)):
+            setting = {"gap": gap, "decay": decay, "trials": 200}
+            changes = (change_coverage(sizes, paired=one, **setting) for one in (True, False))
+            found.append([*score_coverage(sizes, **setting), *changes])
+        cells = (f"{one.mean():.0%} ({one.min():.0%})" for one in np.transpose(found))
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
