@@ -1,27 +1,29 @@
-"""A listed and surveyed dataset, with the reason for each frame that is left out."""
+"""A listed and measured dataset, with the reason for each frame that is left out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.secrets import redact
-from sedd_ops.datasets.account import Account, account_for
+from sedd_ops.datasets.account import Account, Findings, account_for
 from sedd_ops.datasets.columns import FACT_COLUMNS, FRAME_COLUMNS, conform
+from sedd_ops.datasets.formats import LFS_FAULT, UNREAD_FORMATS
 from sedd_ops.datasets.listing import Listing
 from sedd_ops.datasets.night import is_night
-from sedd_ops.datasets.source import Source
+from sedd_ops.datasets.source import Source, advice
 
+# For a dataset with no frames left: by the first of these reasons that applies.
 _WAYS_OUT = {
-    "night": 'set night = "keep" for this dataset to score them',
-    "day": 'remove night = "only" for this dataset to score them',
-    "other_camera": "name the camera in `cameras` to score it",
-    "other_condition": "check the spelling in `conditions`",
-    "not_included": "check the globs in `include`",
-    "excluded_by_glob": "check the globs in `exclude`",
-    "not_a_photo": 'point at the colour frames, or set layout = "all" to take every image',
+    "night": f"to score them, use {advice('night', 'keep')}",
+    "day": f"to score them, use {advice('night', 'drop')}",
+    "other_condition": "check the spelling in --condition (conditions in sedd.toml)",
+    "not_included": "check the globs in --include (include in sedd.toml)",
+    "excluded_by_glob": "check the globs in --exclude (exclude in sedd.toml)",
+    "other_camera": "",  # filled in with the names of the cameras
+    "outside_the_layout": f"name the right layout, or use {advice('layout', 'plain')}",
+    "not_a_photo": f"point at the colour frames, or take every image: {advice('layout', 'all')}",
     "nested_archive": "unpack the outer archive",
-    "unsupported_archive": "unpack it, or pack it as zip or tar",
 }
 
 
@@ -31,7 +33,8 @@ class Dataset:
     source: Source
     layout: str
     skipped: dict[str, int]  # files left out before reading, by reason
-    table: pl.DataFrame  # the listing, the facts and `excluded`, which is null for a kept frame
+    table: pl.DataFrame  # `FRAME_COLUMNS` and `attr.*`
+    findings: Findings = field(default_factory=Findings)
 
     @property
     def frames(self) -> pl.DataFrame:
@@ -40,35 +43,52 @@ class Dataset:
 
     @property
     def account(self) -> Account:
-        return account_for(self.layout, self.table, self.skipped)
+        table = conform(self.table, FRAME_COLUMNS)
+        return account_for(self.layout, table, self.skipped, self.findings)
 
     def with_frames(self, frames: pl.DataFrame) -> "Dataset":
         """The same dataset, cut down to some of its rows."""
         return replace(self, table=frames)
 
     def require_usable(self) -> None:
+        problem = self.problem()
+        if problem:
+            raise SeddError(f"{self.name}: {problem}")
+
+    def problem(self) -> str | None:
+        """Why the dataset cannot be scored, with a way out. None if it can."""
         account = self.account
-        bad = account.excluded["unreadable"]
-        if bad > self.source.max_unreadable * self.table.height or (bad and bad == len(self.table)):
+        bad, listed = account.excluded["unreadable"], self.table.height
+        if bad > self.source.max_unreadable * listed or 0 < bad == listed:
             frame, fault = next(iter(account.unreadable.items()))
-            raise SeddError(
-                f"{self.name}: {bad} of {self.table.height} files are unreadable, such as {frame} "
-                f"({fault}): replace them, or raise max_unreadable from "
-                f"{self.source.max_unreadable:g}."
+            way_out = ""
+            if bad < listed and fault != LFS_FAULT:
+                share = -(-100 * bad // listed) / 100
+                way_out = f": replace them, or allow as many with {advice('max_unreadable', share)}"
+            return (
+                f"{bad:,} of {listed:,} frames are unreadable, such as {frame} ({fault}){way_out}."
             )
         if account.kept:
-            return
-        reasons = {reason: count for reason, count in account.excluded.items() if count}
-        if not reasons:
-            raise SeddError(
-                f"{self.name}: no frames left: {redact(self.source.location)} holds no images "
-                "or videos, so check the location."
+            return None
+        if not account.left_out:
+            return (
+                f"no frames left: {redact(self.source.location)} holds no images, videos or bags, "
+                "so check the location."
             )
-        counts = ", ".join(f"{n} {reason.replace('_', ' ')}" for reason, n in reasons.items())
-        way_out = next((way for reason, way in _WAYS_OUT.items() if reason in reasons), None)
-        raise SeddError(
-            f"{self.name}: no frames left ({counts}): {way_out or 'check the location'}."
-        )
+        counts = ", ".join(f"{entry.count:,} {entry.words}" for entry in account.left_out)
+        return f"no frames left ({counts}): {self._way_out(account)}."
+
+    def _way_out(self, account: Account) -> str:
+        reason = next((reason for reason in _WAYS_OUT if account.excluded.get(reason)), None)
+        unread = self.findings.unread_formats
+        if unread and reason in (None, "not_a_photo", "outside_the_layout"):
+            suffix = max(unread, key=unread.__getitem__)
+            return f".{suffix} files are not read, so {UNREAD_FORMATS[suffix]}"
+        others = [stream for stream in account.streams if stream.taken_for == "other camera"]
+        if reason == "other_camera" and others:
+            names = list(dict.fromkeys(stream.camera or stream.name for stream in others))
+            return f"choose among {', '.join(names[:12])}, as with {advice('cameras', names[0])}"
+        return _WAYS_OUT.get(reason or "") or "check the location"
 
 
 def filter_frames(name: str, source: Source, listing: Listing, facts: pl.DataFrame) -> Dataset:
@@ -76,15 +96,22 @@ def filter_frames(name: str, source: Source, listing: Listing, facts: pl.DataFra
     facts = conform(facts, FACT_COLUMNS)
     table = listing.frames.join(facts, on="frame", how="left", maintain_order="left")
     table = conform(table, FRAME_COLUMNS)
-    unwanted = {"drop": is_night(), "keep": pl.lit(False), "only": ~is_night()}[source.night]
+    # What is not photos is neither night nor day. It is kept, for the gate to fail.
+    is_broken = listing.findings.looks_like or 2 * table["blank"].sum() > table["blank"].count()
+    by_light = pl.lit(None, pl.String)
+    if source.night != "keep" and not is_broken:
+        by_light = (
+            pl.when(pl.col("blank") & (pl.col("night") >= 0.5))
+            .then(pl.lit("blank"))
+            .when(is_night() if source.night == "drop" else ~is_night())
+            .then(pl.lit("night" if source.night == "drop" else "day"))
+        )
+    is_unreadable = pl.col("error").is_not_null()
     table = table.with_columns(
-        excluded=pl.when(pl.col("error").is_not_null())
-        .then(pl.lit("unreadable"))
-        .when(unwanted)
-        .then(pl.lit("day" if source.night == "only" else "night"))
+        excluded=pl.when(is_unreadable).then(pl.lit("unreadable")).otherwise(by_light)
     )
     repeated = pl.col("excluded").is_null() & ~pl.struct("checksum", "excluded").is_first_distinct()
     table = table.with_columns(
         excluded=pl.when(repeated).then(pl.lit("duplicate")).otherwise("excluded")
     )
-    return Dataset(name, source, listing.layout, listing.skipped, table)
+    return Dataset(name, source, listing.layout, listing.skipped, table, listing.findings)

@@ -1,47 +1,27 @@
-"""What one look at a frame tells: whether it is night or blank, and its thumbnail."""
-
-from dataclasses import dataclass
+"""What is measured of each frame: its size, whether it is night, blank or grey, its thumbnail."""
 
 import cv2
 import numpy as np
 import simplejpeg
 
 from sedd_ops.base.hashing import checksum
-from sedd_ops.datasets.decoding import UnreadableFrame, decode
+from sedd_ops.datasets.appearance import is_blank, is_grey
+from sedd_ops.datasets.decoding import MAX_PIXELS, Decoded, UnreadableFrame, decode, has_exif
 from sedd_ops.datasets.lighting import night_score
+from sedd_ops.datasets.pixels import may_have_bars
 from sedd_ops.datasets.reading import Payload
 
-FACTS_VERSION = 1  # part of the cache's key: raise it when a result here changes
+FACTS_VERSION = 2  # part of the cache's key: raise it when decoded pixels or a fact here change
 THUMBNAIL_SIDE = 256
-_FLAT_SPREAD = 1.5
-
-
-@dataclass(frozen=True)
-class Survey:
-    night: float  # 0 to 1, from the pixels alone
-    blank: bool  # black, white or of one colour
-    thumbnail: bytes  # JPEG
-
-
-def survey(pixels: np.ndarray) -> Survey:
-    height, width = pixels.shape[:2]
-    scale = THUMBNAIL_SIDE / max(height, width)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    # Sampling at twice the size, then averaging, costs the same for any frame and hardly aliases.
-    doubled = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
-    small = cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
-    return Survey(
-        night=night_score(small),
-        blank=bool(cv2.meanStdDev(small)[1].max() < _FLAT_SPREAD),
-        thumbnail=simplejpeg.encode_jpeg(small, quality=75, colorsubsampling="420"),
-    )
 
 
 def payload_checksum(payload: Payload) -> str:
+    """A digest of the frame's bytes, and of any setting that changes their pixels."""
     content = payload.content
     if content is None:
         return checksum(f"unread {payload.error}".encode())
-    return checksum(content if isinstance(content, bytes) else content.tobytes())
+    digest = checksum(content if isinstance(content, bytes) else content.values.tobytes())
+    return checksum(f"{digest} in {payload.bits} bits".encode()) if payload.bits else digest
 
 
 def decode_frame(payload: Payload) -> tuple[dict[str, object], np.ndarray | None]:
@@ -49,16 +29,48 @@ def decode_frame(payload: Payload) -> tuple[dict[str, object], np.ndarray | None
     if payload.content is None:
         return {"error": payload.error}, None
     try:
-        decoded = decode(payload.content)
+        decoded = decode(payload.content, payload.bits)
     except UnreadableFrame as error:
         return {"error": str(error)}, None
-    look = survey(decoded.pixels)
-    facts = {
-        "width": decoded.pixels.shape[1],
-        "height": decoded.pixels.shape[0],
+    return _facts(decoded, *decoded.pixels.shape[:2]), decoded.pixels
+
+
+def preview_jpeg(payload: Payload) -> dict[str, object] | None:
+    """The facts of a plain, sound JPEG, from a reduced decoding. None for any other frame."""
+    content = payload.content
+    if not isinstance(content, bytes) or has_exif(content):
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
+        if colours != "YCbCr" or height * width > MAX_PIXELS:
+            return None
+        small = simplejpeg.decode_jpeg(content, min_width=THUMBNAIL_SIDE, min_height=1)
+    except ValueError:
+        return None
+    if may_have_bars(small):
+        return None
+    return _facts(Decoded(small, "jpeg", curve=None, bars=False), height, width)
+
+
+def thumbnail_pixels(pixels: np.ndarray) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    scale = THUMBNAIL_SIDE / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    # Sampling at twice the size, then averaging, costs the same for any frame and hardly aliases.
+    doubled = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+    return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
+
+
+def _facts(decoded: Decoded, height: int, width: int) -> dict[str, object]:
+    small = thumbnail_pixels(decoded.pixels)
+    return {
+        "width": width,
+        "height": height,
         "codec": decoded.codec,
-        "night": look.night,
-        "blank": look.blank,
-        "thumbnail": look.thumbnail,
+        "night": night_score(small),
+        "blank": is_blank(small),
+        "grey": is_grey(small),
+        "bars": decoded.bars,
+        "curve": decoded.curve,
+        "thumbnail": simplejpeg.encode_jpeg(small, quality=75, colorsubsampling="420"),
     }
-    return facts, decoded.pixels

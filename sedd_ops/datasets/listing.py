@@ -1,73 +1,127 @@
-"""Which files of a location are frames, in which drive, order and split. No image is read."""
+"""Which files of a location are frames, in which drive, order and split."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import checksum
-from sedd_ops.datasets.account import OVER_THE_CAP, tally
+from sedd_ops.datasets.account import OVER_THE_CAP, Findings, tally
 from sedd_ops.datasets.attributes import add_attributes
+from sedd_ops.datasets.choosing import choose_streams
 from sedd_ops.datasets.columns import LISTING_COLUMNS, conform
-from sedd_ops.datasets.decoding import IMAGE
+from sedd_ops.datasets.formats import (
+    ARCHIVE,
+    BAG,
+    IMAGE,
+    THROUGH_A_FILE,
+    UNREAD_ARCHIVE,
+    UNREAD_FORMATS,
+    VIDEO,
+)
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
-from sedd_ops.datasets.layouts.recognition import recognise
+from sedd_ops.datasets.layouts.recognition import main_layout, recognise
+from sedd_ops.datasets.recordings import IS_TEXT, NUMBER, as_frames, with_times
 from sedd_ops.datasets.selection import name_drives, sample, unwanted
 from sedd_ops.datasets.source import Source
 from sedd_ops.datasets.splits import assign_splits, has_both_sides
-from sedd_ops.datasets.storage.archives import ARCHIVE
+from sedd_ops.datasets.storage.filesystem import Location
 from sedd_ops.datasets.storage.inventory import Inventory, take_inventory
-from sedd_ops.datasets.storage.locations import locate
-from sedd_ops.datasets.storage.stored import STORED
-from sedd_ops.datasets.videos import VIDEO, sample_videos
 
 COMPLETION_MARKER = "_SUCCESS"
-_FIRST_COLUMNS = ("frame", "drive", "index", "camera", "condition", "twin", "night_hint", "split")
 
 
 @dataclass(frozen=True)
 class Listing:
     layout: str
-    frames: pl.DataFrame  # `_FIRST_COLUMNS`, `stamp`, what reading needs, and `attr.*`
+    frames: pl.DataFrame  # `LISTING_COLUMNS` and `attr.*`
     skipped: dict[str, int]  # files left out before reading, by reason
+    findings: Findings = field(default_factory=Findings)
+
+
+class _Skipped:
+    """Counts what is left out, and keeps an example for each reason."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}
+
+    def leave_out(self, files: pl.DataFrame, reason: pl.Expr) -> pl.DataFrame:
+        reasons = files.select("frame", reason=reason)
+        found = reasons.drop_nulls().group_by("reason").agg(pl.len(), pl.col("frame").min())
+        for name, count, example in found.sort("reason").iter_rows():
+            self.counts[name] += count
+            self.examples.setdefault(name, example)
+        return files.filter(reasons["reason"].is_null()) if found.height else files
 
 
 def list_frames(source: Source) -> Listing:
-    inventory = take_inventory(locate(source.location))
-    skipped: Counter[str] = Counter()
+    """Reads names, tables and the indexes of recordings, but only a few frames of each stream."""
+    location = source.locate()
+    inventory = take_inventory(location)
+    skipped = _Skipped()
+    layout_name = source.layout and source.layout.lower()
 
-    def leave_out(files: pl.DataFrame, reason: pl.Expr) -> pl.DataFrame:
-        reasons = files.with_columns(reason=reason)["reason"]
-        skipped.update(tally(reasons))
-        return files.filter(reasons.is_null()) if reasons.count() else files
-
-    files = inventory.files.filter(~_ends_like(f"(?:^|/){COMPLETION_MARKER}$"))
-    files = leave_out(files, _not_a_picture())
-    files = leave_out(files, _also_unpacked(files))
-    layout, files = recognise(_without_extensions(files), inventory, source.layout)
-    files = leave_out(files, pl.col("reason")).drop("reason")
-    files = add_attributes(files, inventory, source.attributes)
+    files = _pictures_and_recordings(inventory, skipped)
+    choice = choose_streams(location, recognise(files, inventory, layout_name), source)
+    layout, is_astray = main_layout(choice.files, layout_name)
+    astray = pl.when(is_astray).then(pl.lit("outside_the_layout"))
+    files = skipped.leave_out(choice.files, pl.coalesce("reason", astray))
+    files, table_notes = add_attributes(files, inventory, source.attributes)
     if source.drive_pattern:
         files = name_drives(files, source.drive_pattern)
-    files = _with_broken_archives(files, inventory)
+
     # Splits come before the source's choices, so that changing those moves no frame.
     files = files.with_columns(reason=unwanted(files, source))
-    files = leave_out(files, pl.when("video").then("reason"))
-    frames = _in_order(_with_video_frames(files, inventory, source))
-    frames = leave_out(frames.with_columns(assign_splits(frames)), pl.col("reason"))
+    files = skipped.leave_out(files, pl.when("video").then("reason"))
+    frames = _in_order(_with_recorded_frames(files, location, source.video_fps, skipped))
+    frames = skipped.leave_out(frames.with_columns(assign_splits(frames)), pl.col("reason"))
     if source.max_frames and frames.height > source.max_frames:
-        skipped[OVER_THE_CAP] = frames.height - source.max_frames
-        frames = sample(frames, source.max_frames)
-    if skipped and not has_both_sides(frames["split"]):  # the choices left one side only
+        is_drawn = pl.col("frame").is_in(sample(frames, source.max_frames)["frame"].implode())
+        frames = skipped.leave_out(frames, pl.when(~is_drawn).then(pl.lit(OVER_THE_CAP)))
+    if skipped.counts and not has_both_sides(frames["split"]):  # the choices left one side only
         frames = frames.with_columns(assign_splits(frames))
-    frames = frames.select(
-        *_FIRST_COLUMNS,
-        _stamps(frames, inventory.location.address),
-        *STORED.names()[1:],
-        "video",
-        pl.selectors.starts_with("attr."),
+
+    frames = conform(frames.with_columns(_stamps(frames, location)), LISTING_COLUMNS)
+    findings = Findings(
+        notes=(*choice.notes, *table_notes),
+        streams=choice.streams,
+        examples=skipped.examples,
+        unread_formats=_unread_formats(inventory.files),
+        looks_like=choice.looks_like,
     )
-    return Listing(layout, conform(frames, LISTING_COLUMNS), dict(skipped))
+    frames = frames.select(*LISTING_COLUMNS, pl.selectors.starts_with("attr."))
+    return Listing(layout, frames, dict(skipped.counts), findings)
+
+
+def _pictures_and_recordings(inventory: Inventory, skipped: _Skipped) -> pl.DataFrame:
+    """A row for each image, video, topic of a bag, and archive that cannot be opened."""
+    files = inventory.files.filter(~_ends_like(f"(?:^|/){COMPLETION_MARKER}$"))
+    files = skipped.leave_out(files, _not_a_picture())
+    files = skipped.leave_out(files, _also_unpacked(files))
+    files = pl.concat([files, inventory.broken.with_columns(path="frame")])
+
+    # Layouts see names without extensions, and anything that holds frames as a folder.
+    holds_frames = ~_ends_like(IMAGE)
+    stem = pl.col("path").str.replace(r"(?i)(?:\.tar)?\.[^.]*$", "")
+    # ROS 2 splits a recording into files that are named after their folder.
+    folder = ("/" + pl.lit(inventory.above) + stem).str.extract(r"([^/]*)/[^/]*$")
+    is_part = _ends_like(BAG) & (stem.str.extract(r"([^/]*)_\d+$") == folder)
+    stem = pl.when(is_part).then(stem.str.replace(r"/?[^/]*$", "").replace("", ".")).otherwise(stem)
+    files = files.with_columns(
+        path=pl.when(holds_frames).then(stem + f"/{VIDEO_LEAF}").otherwise(stem),
+        video=holds_frames,
+        topic=pl.lit(None, pl.String),
+        times=pl.lit(None, pl.List(pl.Float64)),
+    )
+    is_bag = _ends_like(BAG)
+    if files.select(is_bag.any()).item():  # its cameras are known only from inside
+        topics = with_times(inventory.location, files.filter(is_bag))
+        has_none = pl.col("topic").is_null() & pl.col("fault").is_null()
+        topics = skipped.leave_out(topics, pl.when(has_none).then(pl.lit("not_an_image")))
+        files = pl.concat([files.filter(~is_bag), topics])
+    return _only_chosen(files, inventory.location)
 
 
 def _ends_like(pattern: str) -> pl.Expr:
@@ -76,14 +130,19 @@ def _ends_like(pattern: str) -> pl.Expr:
 
 def _not_a_picture() -> pl.Expr:
     return (
-        pl.when(_ends_like(f"{IMAGE}|{VIDEO}"))
+        pl.when(_ends_like(f"{IMAGE}|{VIDEO}|{BAG}"))
         .then(None)
         .when(_ends_like(ARCHIVE))
         .then(pl.lit("nested_archive"))
-        .when(_ends_like(r"\.(?:rar|7z|hdf5|h5|zst)$"))
+        .when(_ends_like(UNREAD_ARCHIVE))
         .then(pl.lit("unsupported_archive"))
         .otherwise(pl.lit("not_an_image"))
     )
+
+
+def _unread_formats(files: pl.DataFrame) -> dict[str, int]:
+    suffixes = files["frame"].str.extract(r"\.([^./]*)$").str.to_lowercase()
+    return tally(suffixes.filter(suffixes.is_in(list(UNREAD_FORMATS))))
 
 
 def _also_unpacked(files: pl.DataFrame) -> pl.Expr:
@@ -99,26 +158,44 @@ def _also_unpacked(files: pl.DataFrame) -> pl.Expr:
     return pl.when(~is_loose & unpacked).then(pl.lit("also_unpacked"))
 
 
-def _without_extensions(files: pl.DataFrame) -> pl.DataFrame:
-    """Layouts see names without extensions, and a video as a folder."""
-    stem = pl.col("path").str.replace(r"\.[^.]*$", "")
-    video = _ends_like(VIDEO)
-    return files.with_columns(
-        path=pl.when(video).then(stem + f"/{VIDEO_LEAF}").otherwise(stem), video=video
+def _only_chosen(files: pl.DataFrame, location: Location) -> pl.DataFrame:
+    """Where a list names frames inside a file, keeps just those, and notes their `numbers`."""
+    lines = pl.Series("line", sorted(set().union(*location.chosen_frames.values())), pl.String)
+    if lines.is_empty():
+        return files.with_columns(numbers=pl.lit(None, pl.List(pl.Int64)))
+    line = pl.col("line")
+    number = line.str.extract(r"/(\d+)$").cast(pl.Int64, strict=False)
+    chosen = lines.to_frame().group_by(line.str.replace(NUMBER, "")).agg(numbers=number.sort())
+    # An archive of one folder reads as that folder, so a line may leave the folder out.
+    frame = pl.col("frame")
+    unwrapped = frame.str.replace(f"{THROUGH_A_FILE}[^/]*/", "${1}/")
+    unmatched = chosen.filter(~line.is_in(files["frame"].implode()))["line"]
+    files = files.with_columns(
+        line=pl.when(unwrapped.is_in(unmatched.implode())).then(unwrapped).otherwise(frame)
     )
+    holder = (frame + "/").str.extract(THROUGH_A_FILE)
+    is_narrowed = holder.is_in(list(location.chosen_frames)).fill_null(False)
+    is_narrowed &= ~(pl.col("video") & pl.col("fault").is_not_null())
+    files = files.filter(~is_narrowed | line.is_in(chosen["line"].implode()))
+    absent = chosen.join(files, on="line", how="anti")["line"]
+    if len(absent) and not files["fault"].count():
+        raise SeddError(
+            f"{location.name(str(absent.min()))} is listed but does not exist: "
+            "correct or remove its line."
+        )
+    return files.join(chosen, on="line", how="left").drop("line")
 
 
-def _with_broken_archives(files: pl.DataFrame, inventory: Inventory) -> pl.DataFrame:
-    """They are listed like frames, so that they are counted and named as unreadable."""
-    broken = inventory.broken.with_columns(path="frame", drive=pl.lit("."), front=True, video=False)
-    return pl.concat([files, broken], how="diagonal") if broken.height else files
-
-
-def _with_video_frames(files: pl.DataFrame, inventory: Inventory, source: Source) -> pl.DataFrame:
+def _with_recorded_frames(
+    files: pl.DataFrame, location: Location, fps: float, skipped: _Skipped
+) -> pl.DataFrame:
+    """Turns the row of each video, topic and lost archive into a row for each of its frames."""
     if not files["video"].any():
         return files
-    sampled = sample_videos(inventory.location, files.filter("video"), fps=source.video_fps)
-    return pl.concat([files.filter(~pl.col("video")), sampled])
+    is_unopened = pl.col("video") & pl.col("times").is_null() & pl.col("fault").is_null()
+    files = pl.concat([files.filter(~is_unopened), with_times(location, files.filter(is_unopened))])
+    files = skipped.leave_out(files, pl.when(fault=IS_TEXT).then(pl.lit("not_an_image")))
+    return as_frames(files, fps)
 
 
 def _in_order(frames: pl.DataFrame) -> pl.DataFrame:
@@ -134,7 +211,7 @@ def _in_order(frames: pl.DataFrame) -> pl.DataFrame:
         place = pl.int_range(pl.len()).over("drive", "camera")
         keys = keys.with_columns(pl.col("index").fill_null(place))
     keys = keys.sort("drive", "index", "condition", "camera", "frame")
-    return frames.drop("path", "front")[keys["row"]].with_columns(keys["index"])
+    return frames.drop("path", "times", "numbers")[keys["row"]].with_columns(keys["index"])
 
 
 def _natural(text: pl.Expr) -> pl.Expr:
@@ -142,7 +219,12 @@ def _natural(text: pl.Expr) -> pl.Expr:
     return padded.str.replace_all(r"0*([0-9]{20})", "${1}")
 
 
-def _stamps(frames: pl.DataFrame, address: str) -> pl.Series:
-    parts = frames.select(pl.concat_str("frame", "size", "offset", "version", separator="\0"))
-    stamps = (checksum(f"{address}/{part}".encode()) for part in parts.to_series())
+def _stamps(frames: pl.DataFrame, location: Location) -> pl.Series:
+    """All that decides a frame's pixels, short of reading it."""
+    # Videos were converted to RGB in another way before version 2 of the facts.
+    conversion = pl.when("video").then(pl.lit("2"))
+    place = ("frame", "size", "offset", "version", "bits", "fault", conversion)
+    parts = frames.select(pl.concat_str(place, separator="\0", ignore_nulls=True)).to_series()
+    address = location.identity
+    stamps = (checksum(f"{address}/{part}".encode()) for part in parts)
     return pl.Series("stamp", stamps, dtype=pl.String)

@@ -8,12 +8,15 @@ import polars as pl
 import xxhash
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.datasets.account import UNKNOWN
 from sedd_ops.datasets.source import Source
 
 
 def unwanted(frames: pl.DataFrame, source: Source) -> pl.Expr:
     """Why the source leaves each row out, or null."""
-    camera = _among("camera", source.cameras) if source.cameras else pl.col("front")
+    camera = pl.col("front")
+    if source.cameras:  # a table of attributes may name cameras too
+        camera |= _among("camera", source.cameras)
     reasons = [pl.when(~camera).then(pl.lit("other_camera"))]
     if source.conditions:
         condition = _among("condition", source.conditions)
@@ -66,4 +69,4 @@ def sample(frames: pl.DataFrame, count: int) -> pl.DataFrame:
 
 def _among(column: str, names: Sequence[str]) -> pl.Expr:
     wanted = [name.lower() for name in names]
-    return pl.col(column).str.to_lowercase().is_in(wanted).fill_null(False)
+    return pl.col(column).fill_null(UNKNOWN).str.to_lowercase().is_in(wanted)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from sedd_ops.base.hashing import seed_from
-from sedd_ops.datasets.layouts.twins import TWIN_SPLITS
+from sedd_ops.datasets.layouts.kitti import TWIN_SPLITS
 
 FEW_DRIVES = 7
 _BY_FIFTH = ("train", "train", "train", "val", "test")
@@ -36,7 +36,9 @@ def assign_splits(frames: pl.DataFrame) -> pl.Series:
         pl.when(can_be_cut).then(in_blocks).otherwise(by_drive),
         _blocks(row, row.max() + 1),
     ]
-    for method in methods[len(lots) <= FEW_DRIVES :]:
+    if len(lots) <= FEW_DRIVES:
+        del methods[0]
+    for method in methods:
         splits = frames.select(split=pl.coalesce(by_twin, method)).to_series()
         if has_both_sides(splits):
             break

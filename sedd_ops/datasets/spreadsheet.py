@@ -14,10 +14,6 @@ _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30
 
 
-class NotUtf8(SeddError):
-    """A table in an older encoding, which could only be guessed at."""
-
-
 def plain_name(header: str) -> str:
     """A header without case, spaces or punctuation: `Time of day` is `timeofday`."""
     return re.sub(r"[\W_]", "", header).lower()
@@ -31,7 +27,7 @@ def read_spreadsheet(name: str, content: bytes, *, known: Sequence[str]) -> pl.D
         else:
             table = _csv(name, content.decode("utf-8-sig"), known)
     except UnicodeDecodeError:
-        raise NotUtf8(f"{name} is not text in UTF-8: save it as 'CSV UTF-8'.") from None
+        raise SeddError(f"{name} is not text in UTF-8: save it as 'CSV UTF-8'.") from None
     except (csv.Error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise SeddError(f"{name} is not a CSV or Parquet table ({cause}): save it again.") from None

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from sedd_ops.datasets.dataset import Dataset, filter_frames
 from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
 from sedd_ops.datasets.source import Source
+from sedd_ops.datasets.storage.filesystem import FileChanged, LocationMissing
 from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.style.cache import Schema, ShardedTable
 from sedd_ops.style.cluster import extract_on_cluster
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 CACHE_FORMAT = 1
 
 _CHECKSUMS: Schema = {"key": pl.String, "checksum": pl.String}  # keyed by a file's stamp
-_FACTS: Schema = {
+_FIRST_FACTS: Schema = {
     "width": pl.Int32,
     "height": pl.Int32,
     "codec": pl.String,
@@ -39,8 +40,17 @@ _FACTS: Schema = {
     "blank": pl.Boolean,
     "error": pl.String,
 }
-_FEATURES: Schema = {"key": pl.String, **_FACTS, "thumbnail": pl.Binary, "grams": pl.Binary}
+# By `FACTS_VERSION`. Older versions are read, since they may be all that is left of a batch.
+_FACTS: dict[int, Schema] = {
+    1: _FIRST_FACTS,
+    2: {**_FIRST_FACTS, "grey": pl.Boolean, "bars": pl.Boolean, "curve": pl.String},
+}
 _COPIES: Schema = {"key": pl.String, "grams": pl.Binary}
+_PRECISIONS = get_args(Compute.model_fields["precision"].annotation)
+
+
+class NotCached(SeddError):
+    """The cache lacks frames whose files may not be read."""
 
 
 @dataclass
@@ -52,25 +62,41 @@ class Work:
 
 
 class FeatureStore:
+    """Vectors are kept apart by featurizer, version of the decoding, and precision.
+
+    While a frame's file can be read, it gets those of the present version and precision. Once the
+    file is gone, it gets whichever the cache holds.
+    """
+
     def __init__(
         self,
         cache_dir: Path,
         featurizer: Featurizer,
         compute: Compute | None = None,
         work: Work | None = None,
+        *,
+        reads_sources: bool = True,
     ) -> None:
         self.cache_dir = cache_dir
         self.featurizer = featurizer
         self.compute = compute or Compute()
         self.work = work or Work()
+        self._reads_sources = reads_sources
         self._root = cache_dir / f"v{CACHE_FORMAT}"
         self._checksums = ShardedTable(self._root / "checksums", _CHECKSUMS)
-        self._features = ShardedTable(self._folder("features", FACTS_VERSION), _FEATURES)
 
     def with_featurizer(self, featurizer: Featurizer) -> "FeatureStore":
         if featurizer.id == self.featurizer.id:
             return self
-        return FeatureStore(self.cache_dir, featurizer, self.compute, self.work)
+        return FeatureStore(
+            self.cache_dir, featurizer, self.compute, self.work, reads_sources=self._reads_sources
+        )
+
+    def cached_only(self) -> "FeatureStore":
+        """The same store, except that it raises `NotCached` where this one would read a source."""
+        return FeatureStore(
+            self.cache_dir, self.featurizer, self.compute, self.work, reads_sources=False
+        )
 
     def load(self, name: str, source: Source) -> Dataset:
         listing = list_frames(source)
@@ -79,15 +105,30 @@ class FeatureStore:
     def facts(
         self, name: str, source: Source, listing: Listing, copies: Copies | None = None
     ) -> pl.DataFrame:
-        """One row a listed frame. Frames that the cache does not know are read now."""
-        facts = self._known_facts(listing.frames)
-        if missing := len(listing.frames) - len(facts):
-            unknown = listing.frames.join(facts, on="frame", how="anti", maintain_order="left")
-            self._extract(name, source, unknown, copies, is_forecast=True)
-            facts = self._known_facts(listing.frames)
-        if len(facts) < len(listing.frames):
+        """A row for each listed frame. Frames that the cache does not know are read now."""
+        frames, tables = listing.frames, self._tables(None)
+        if not self._reads_sources:
+            facts = self._known_facts(frames, tables)
+            if len(facts) < len(frames):
+                for table in (self._checksums, *tables):
+                    table.rescan()
+                facts = self._known_facts(frames, tables)
+            if len(facts) < len(frames):
+                raise _not_cached(name, len(frames) - len(facts))
+            return facts
+        facts = self._known_facts(frames, tables[:1])
+        # A shard that was trusted during the first try may prove damaged after it.
+        for trusts_cache in (True, False):
+            if len(facts) < len(frames):
+                unknown = frames.join(facts, on="frame", how="anti", maintain_order="left")
+                self._extract(
+                    name, source, unknown, copies, is_forecast=True, trusts_cache=trusts_cache
+                )
+                facts = self._known_facts(frames, tables[:1])
+        if len(facts) < len(frames):
+            missing = len(frames) - len(facts)
             raise SeddError(f"{name}: {missing} frames did not reach the cache: run this again.")
-        return conform(facts, FACT_COLUMNS)
+        return facts
 
     def grams(self, dataset: Dataset) -> np.ndarray:
         """float16 (frames, crops, 2080)."""
@@ -107,21 +148,26 @@ class FeatureStore:
 
     def thumbnails(self, frames: pl.DataFrame) -> list[bytes | None]:
         found: dict[int, bytes] = {}
-        for positions, values in self._features.fetch(_keys(frames), "thumbnail"):
-            found.update(zip(positions, values, strict=True))
+        for rows in _fetch(self._tables(None), _keys(frames), "thumbnail"):
+            found.update(rows.iter_rows())
         return [found.get(position) for position in range(len(frames))]
 
     def prune(
         self, frames: pl.DataFrame, featurizers: Sequence[Featurizer], copies: Copies
     ) -> None:
-        """Keep only what `frames` need under these featurizers and with these copies."""
-        stores = [self.with_featurizer(featurizer) for featurizer in featurizers]
-        tables = [table for store in stores for table in (store._features, store._copies(copies))]
-        keys = _keys(frames)
-        for table in tables:
-            table.retain(keys)
+        """Keeps only what `frames` need under these featurizers and with these copies."""
+        needed = {self._checksums.folder}
+        for featurizer in featurizers:
+            for variant in (None, copies):
+                keys = _keys(frames)
+                for table in self.with_featurizer(featurizer)._tables(variant):
+                    table.retain(keys)
+                    # Only what is proven whole replaces a row of an older version.
+                    held = [rows["position"] for rows in table.fetch(keys, ["grams"])]
+                    if held:
+                        needed.add(table.folder)
+                        keys = keys.filter(~keys.is_in(keys[pl.concat(held)].implode()))
         self._checksums.retain(frames["stamp"])
-        needed = {table.folder for table in (*tables, self._checksums)}
         for folder in set(self.cache_dir.glob("v*/*")) - needed:
             shutil.rmtree(folder)
 
@@ -129,20 +175,43 @@ class FeatureStore:
     def _crops(self) -> int:
         return len(self.featurizer.views.zones)
 
-    def _folder(self, kind: str, variant: object) -> Path:
-        return self._root / f"{kind}-{fingerprint(self.featurizer.id, variant)}"
+    def _tables(self, copies: Copies | None) -> list[ShardedTable]:
+        """The table that is written to, then those of other precisions and older versions."""
+        own = self.compute.precision
+        precisions = [own, *(other for other in _PRECISIONS if other != own)]
+        return [
+            self._table(copies, version, precision)
+            for version in range(FACTS_VERSION, 0, -1)
+            for precision in precisions
+        ]
 
-    def _copies(self, copies: Copies) -> ShardedTable:
-        return ShardedTable(self._folder("copies", copies.id), _COPIES)
+    def _table(self, copies: Copies | None, version: int, precision: str) -> ShardedTable:
+        # The setting counts, and not what `auto` chooses, which stays within the stated error.
+        setting = [] if precision == "auto" else [precision]
+        if copies is None:
+            name = f"features-{fingerprint(self.featurizer.id, version, *setting)}"
+            schema: Schema = {**_COPIES, **_FACTS[version], "thumbnail": pl.Binary}
+            return ShardedTable(self._root / name, schema)
+        decoding = [] if version == 1 else [version]
+        name = f"copies-{fingerprint(self.featurizer.id, copies.id, *decoding, *setting)}"
+        return ShardedTable(self._root / name, _COPIES)
 
-    def _known_facts(self, frames: pl.DataFrame) -> pl.DataFrame:
-        checksums = self._checksums.index().select("checksum", stamp="key")
-        known = frames.select("frame", "stamp").join(checksums, on="stamp", maintain_order="left")
-        return (
-            known.with_columns(key=_keys(known))
-            .join(self._features.index(), on="key", maintain_order="left")
-            .select("frame", "checksum", *_FACTS)
-        )
+    def _known_facts(self, frames: pl.DataFrame, tables: list[ShardedTable]) -> pl.DataFrame:
+        parts = [conform(pl.DataFrame(), FACT_COLUMNS)]
+        checksums = list(self._checksums.fetch(frames["stamp"], ["checksum"]))
+        if not checksums:
+            return parts[0]
+        found = pl.concat(checksums).sort("position")
+        known = found.select("checksum", frame=frames["frame"][found["position"]])
+        for table in tables:
+            columns = [name for name in table.schema if name in FACT_COLUMNS]
+            shards = list(table.fetch(_keys(known), columns))
+            if shards:
+                rows = pl.concat(shards).sort("position")
+                facts = known[rows["position"]].hstack(rows.drop("position"))
+                parts.append(conform(facts, FACT_COLUMNS))
+                known = known.join(facts, on="frame", how="anti", maintain_order="left")
+        return pl.concat(parts)
 
     def _gather(self, dataset: Dataset, copies: Copies | None) -> np.ndarray:
         vectors = self._crops * (copies.count if copies else 1)
@@ -155,21 +224,32 @@ class FeatureStore:
         self, dataset: Dataset, copies: Copies | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Row numbers and their Gram vectors. What the cache lacks or has lost is extracted."""
-        table = self._copies(copies) if copies else self._features
-        frames = dataset.frames
-        keys, missing = _keys(frames), np.arange(len(frames))
-        for is_second_try in (False, True):
-            if is_second_try:
-                self._extract(dataset.name, dataset.source, frames[missing], copies)
-            served = np.zeros(len(missing), bool)
-            for positions, values in table.fetch(keys.gather(missing), "grams"):
-                served[positions] = True
-                grams = np.frombuffer(bytearray().join(values), np.float16)
-                yield missing[positions], grams.reshape(len(values), -1, GRAM_VALUES)
-            missing = missing[~served]
-            if not len(missing):
-                return
-        raise SeddError(f"{dataset.name}: its files changed while in use: run this again.")
+        tables, frames = self._tables(copies), dataset.frames
+        keys, is_missing = _keys(frames), np.ones(len(frames), bool)
+
+        def serve(tables: list[ShardedTable]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            wanted = np.flatnonzero(is_missing)
+            for rows in _fetch(tables, keys.gather(wanted), "grams"):
+                positions = wanted[rows["position"].to_numpy()]
+                is_missing[positions] = False
+                grams = np.frombuffer(bytearray().join(rows["grams"].to_list()), np.float16)
+                yield positions, grams.reshape(len(rows), -1, GRAM_VALUES)
+
+        yield from serve(tables[:1])
+        trouble = None
+        if is_missing.any() and self._reads_sources:
+            try:
+                self._extract(dataset.name, dataset.source, frames.filter(is_missing), copies)
+                trouble = SeddError(f"{dataset.name}: its files changed while in use: run again.")
+            except (FileChanged, LocationMissing) as error:
+                trouble = error
+        yield from serve(tables)
+        if is_missing.any():
+            for table in tables:
+                table.rescan()
+            yield from serve(tables)
+        if is_missing.any():
+            raise trouble or _not_cached(dataset.name, int(is_missing.sum()))
 
     def _extract(
         self,
@@ -179,8 +259,10 @@ class FeatureStore:
         copies: Copies | None,
         *,
         is_forecast: bool = False,
+        trusts_cache: bool = True,
     ) -> None:
-        copy_table = self._copies(copies) if copies else None
+        features = self._tables(None)[0]
+        copy_table = self._tables(copies)[0] if copies else None
         job = Job(
             source,
             frames,
@@ -188,14 +270,14 @@ class FeatureStore:
             self.compute,
             copies,
             is_forecast,
-            cached_features=frozenset(self._features.index()["key"]),
-            cached_copies=frozenset(copy_table.index()["key"] if copy_table else ()),
+            cached_features=features if trusts_cache else frozenset(),
+            cached_copies=copy_table or frozenset(),
         )
         stamps = dict(frames.select("frame", "stamp").iter_rows())
         run = extract_on_cluster if self.compute.dask_scheduler else extract
         with progress_bar(f"{name}, with copies" if copies else name, len(frames)) as advance:
             for results in run(job, advance):
-                self._features.add([result.features for result in results if result.features])
+                features.add([result.features for result in results if result.features])
                 if copy_table:
                     copy_table.add([result.copies for result in results if result.copies])
                 self._checksums.add(
@@ -208,3 +290,23 @@ class FeatureStore:
 def _keys(frames: pl.DataFrame) -> pl.Series:
     pairs = frames.select("checksum", "frame").iter_rows()
     return pl.Series("key", [feature_key(*pair) for pair in pairs], pl.String)
+
+
+def _fetch(tables: list[ShardedTable], keys: pl.Series, column: str) -> Iterator[pl.DataFrame]:
+    """Each key's `position` and its `column`, from the first table that holds it."""
+    wanted = pl.int_range(len(keys), eager=True)
+    for table in tables:
+        served = [wanted.clear()]
+        for rows in table.fetch(keys.gather(wanted), [column]) if len(wanted) else ():
+            rows = rows.with_columns(position=wanted.gather(rows["position"])).drop_nulls(column)
+            served.append(rows["position"])
+            if len(rows):
+                yield rows
+        wanted = wanted.filter(~wanted.is_in(pl.concat(served).implode()))
+
+
+def _not_cached(name: str, count: int) -> NotCached:
+    return NotCached(
+        f"{name}: {count:,} frames are not in the cache, and their files are gone: "
+        "restore the files or the cache, or remove the dataset."
+    )

@@ -57,11 +57,43 @@ def test_known_columns_give_drives_conditions_and_hints(tmp_path):
     ]
 
 
-def test_a_table_of_frames_in_another_encoding_is_not_passed_over(tmp_path):
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (CLEAN + "a/002.png,fog,1\n", "has differing rows for a/002.png"),
+        ("frame,sun\n1,low\n2,low\n2,high\n3,low\n", "has differing rows for 2"),
+        (CLEAN + "b/003.png,fog,0,5\n", "has more cells than headers in row 4"),
+        (CLEAN.encode("cp1252"), "is not text in UTF-8: save it as"),
+        (CLEAN.encode("utf-16"), "is not text in UTF-8: save it as"),
+    ],
+)
+def test_an_unusable_table_that_names_the_frames_is_an_error(tmp_path, table, message):
     grow(grow(tmp_path, FRAMES), {"poses.csv": "x,é\n1,2".encode("cp1252")})
     assert attributes(tmp_path) == {}
-    with pytest.raises(SeddError, match=r"log\.csv is not text in UTF-8: save it as"):
-        listed(grow(tmp_path, {"log.csv": CLEAN.encode("cp1252")}))
+    with pytest.raises(SeddError, match=f'log.csv {message}.*ignore it with --attributes ""'):
+        listed(grow(tmp_path, {"log.csv": table}))
+    assert attributes(tmp_path, attributes="") == {}
+
+
+@pytest.mark.parametrize(
+    ("table", "note"),
+    [
+        ("file,xmin,class\na/001.png,1,car\na/001.png,7,bus\n", "has differing rows"),
+        ("file,what\n" + "".join(f"{f},{n}\n" for f in FRAMES for n in "ab"), "has differing rows"),
+        ("a/001.png,0.1\na/002.png,0.2\n", "has no header"),
+    ],
+)
+def test_a_table_of_objects_or_steering_angles_is_passed_over_with_a_note(tmp_path, table, note):
+    listing = listed(grow(grow(tmp_path, FRAMES), {"log.csv": table}))
+    assert attributes(tmp_path) == {}
+    assert f"log.csv {note}" in listing.findings.notes[0]
+
+
+def test_a_second_table_of_the_frames_gets_a_note(tmp_path):
+    listing = listed(grow(grow(tmp_path, FRAMES), {"a.csv": CLEAN, "b.csv": CLEAN}))
+    assert listing.findings.notes == (
+        "b.csv also names the frames, but only a.csv was used as attributes.",
+    )
 
 
 def test_names_that_restart_in_each_drive_are_told_apart(tmp_path):
@@ -72,15 +104,13 @@ def test_names_that_restart_in_each_drive_are_told_apart(tmp_path):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (CLEAN + "a/002.png,fog,1\n", "has differing rows for a/002.png"),
-        (CLEAN + "b/003.png,fog,0,5\n", "has more cells than headers in row 4"),
         ("file,weather\nelse.png,fog\n", "names none of the frames"),
         ("speed,weather\n1,fog\n", "has no column that names frames"),
         ("", "is not a CSV or Parquet table"),
         ("PAR1 and no more", "is not a CSV or Parquet table"),
     ],
 )
-def test_a_bad_table_is_an_error_only_when_it_is_meant_as_attributes(tmp_path, table, message):
+def test_a_table_of_other_things_is_an_error_only_when_it_is_meant(tmp_path, table, message):
     grow(grow(tmp_path, FRAMES), {"boxes.csv": table})
     assert attributes(tmp_path) == {}
     with pytest.raises(SeddError, match=f"boxes.csv {message}"):

@@ -2,11 +2,9 @@ import json
 import subprocess
 import sys
 
-import polars as pl
 import pytest
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.datasets.night import is_night
 from tests.datasets.trees import encode, grow, load, picture
 
 DAY, NIGHT = encode(picture()), encode(picture(brightest=12))
@@ -30,7 +28,18 @@ def mixed(tmp_path):
 
 
 def test_every_file_is_accounted_for(mixed):
-    assert json.loads(json.dumps(load(mixed).account.as_dict())) == {
+    account = json.loads(json.dumps(load(mixed).account.as_dict()))
+    left_out = {entry["reason"]: entry for entry in account.pop("left_out")}
+    assert {reason: entry["example"] for reason, entry in left_out.items()} == {
+        "night": "a/3.png",
+        "unreadable": "b/3.png",
+        "duplicate": "b/1.png",
+        "not_a_photo": "depth/1.png",
+        "not_an_image": "notes.txt",
+    }
+    assert account["kept"] + sum(entry["count"] for entry in left_out.values()) == 10
+    assert sum(stream["files"] for stream in account.pop("streams")) == 9
+    assert account == {
         "layout": "plain",
         "kept": 3,
         "excluded": {
@@ -47,6 +56,9 @@ def test_every_file_is_accounted_for(mixed):
         "conditions": {},
         "unreadable": {"b/3.png": "empty file", "b/4.png": "empty file"},
         "sampled": False,
+        "total": 10,
+        "looks_like": None,
+        "notes": [],
     }
     assert load(mixed, max_frames=2).account.sampled
 
@@ -56,28 +68,22 @@ def test_night_is_dropped_kept_or_scored_alone(mixed):
     assert kept == {"keep": ["a/1.png", "a/2.jpg", "a/3.png", "b/2.JPG"], "only": ["a/3.png"]}
 
 
-@pytest.mark.parametrize(("hint", "nights"), [(None, 2), ("day", 1), ("likely", 3), ("night", 4)])
-def test_a_label_settles_doubtful_frames_and_plain_pixels_overrule_it(hint, nights):
-    frames = pl.DataFrame(
-        {"night": [0.99, 0.7, 0.3, 0.01], "night_hint": pl.Series([hint] * 4, dtype=pl.String)}
-    )
-    assert frames.select(is_night()).to_series().to_list() == [n < nights for n in range(4)]
-
-
 def test_too_many_unreadable_files_fail_the_dataset(mixed):
     load(mixed).require_usable()
-    with pytest.raises(SeddError, match=r"2 of 8 files are unreadable, such as b/3\.png \(empty"):
+    with pytest.raises(SeddError, match=r"2 of 8 frames are unreadable, such as b/3\.png \(empty"):
         load(mixed, max_unreadable=0.2).require_usable()
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({}, "holds no images or videos"),
-        ({"1.png": NIGHT}, r'\(1 night\): set night = "keep"'),
-        ({"depth/1.png": DAY}, r"\(1 not a photo\): point at the colour frames"),
-        ({"image_3/000000.png": DAY}, r"\(1 other camera\): name the camera"),
-        ({"SYNTHIA.rar": ""}, r"\(1 unsupported archive\): unpack it"),
+        ({}, "holds no images, videos or bags"),
+        ({"1.png": NIGHT}, r'\(1 taken at night\): .*--night keep \(night = "keep" in sedd.toml'),
+        ({"depth/1.png": DAY}, r"\(1 masks, depth maps.*\): point at the colour frames"),
+        ({"image_3/000000.png": DAY}, r"choose among image_3, as with --camera image_3 \("),
+        ({"SYNTHIA.rar": ""}, r"\.rar files are not read, so unpack it"),
+        ({"1.TGA": "", "2.tga": "", "notes.txt": ""}, r"\.tga files are not read, so export"),
+        ({"segment.tfrecord": ""}, r"\.tfrecord files are not read"),
     ],
 )
 def test_an_empty_dataset_says_why(tmp_path, files, message):
@@ -89,6 +95,6 @@ def test_listing_images_imports_no_heavy_library(mixed):
     script = (
         "import sys; from sedd_ops.datasets import dataset, listing, reading, facts;"
         "listing.list_frames(listing.Source(location=sys.argv[1]));"
-        "print(*{'torch', 'av', 's3fs', 'pandas'} & set(sys.modules))"
+        "print(*{'torch', 'rosbags', 'OpenEXR', 's3fs', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, mixed]).strip() == b""

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
-from sedd_ops.datasets import decoding
 from sedd_ops.datasets.decoding import UnreadableFrame, decode
 from tests.datasets.trees import encode, picture
 
@@ -18,13 +17,6 @@ CLEAN = picture()
 GREY = np.repeat(CLEAN[..., :1], 3, axis=2)
 PALETTE = Image.fromarray(CLEAN).quantize()
 ALPHA = picture("alpha")[..., 0] // 100
-
-
-@pytest.fixture(autouse=True, params=[True, False], ids=["few cores", "many cores"], scope="module")
-def each_png_decoder(request):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "_FEW_CORES", request.param)
-        yield
 
 
 def by_pillow(content):

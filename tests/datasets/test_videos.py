@@ -48,4 +48,4 @@ def test_bad_videos_are_named_and_never_padded(tmp_path):
     grow(tmp_path, files | {"list.mp4": "ffconcat version 1.0\nfile good.mp4"})
     dataset = load(tmp_path)
     assert set(dataset.account.unreadable) == {"cut.mp4", "empty.mp4", "list.mp4", "holed.mp4/20"}
-    assert dataset.table.height == 9
+    assert dataset.account.excluded["unreadable"] == 3 + 3 + 3 + 1

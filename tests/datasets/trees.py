@@ -6,16 +6,11 @@ from pathlib import Path
 
 import av
 import numpy as np
-import polars as pl
 from PIL import Image
 
-from sedd_ops.base.hashing import checksum, seed_from
-from sedd_ops.datasets.columns import FACT_COLUMNS, schema_of
-from sedd_ops.datasets.dataset import filter_frames
-from sedd_ops.datasets.decoding import UnreadableFrame, decode
-from sedd_ops.datasets.facts import survey
+from sedd_ops.base.hashing import seed_from
+from sedd_ops.datasets.inspection import read_dataset
 from sedd_ops.datasets.listing import list_frames
-from sedd_ops.datasets.reading import read_frames
 from sedd_ops.datasets.source import Source
 
 
@@ -60,7 +55,7 @@ def film(count, *, rate=10, kind="mp4", turn=0, **options) -> bytes:
 
 
 def listed(location, **settings):
-    return list_frames(Source(location=str(location), **settings))
+    return list_frames(Source(location=location, **settings))
 
 
 def names(location, **settings):
@@ -68,26 +63,4 @@ def names(location, **settings):
 
 
 def load(location, **settings):
-    source = Source(location=str(location), **settings)
-    listing = list_frames(source)
-    facts = [_facts(payload) for payload in read_frames(source, listing.frames)]
-    return filter_frames("batch", source, listing, pl.DataFrame(facts, schema_of(FACT_COLUMNS)))
-
-
-def _facts(payload):
-    try:
-        if payload.content is None:
-            raise UnreadableFrame(payload.error)
-        decoded = decode(payload.content)
-    except UnreadableFrame as error:
-        return {"frame": payload.frame, "error": str(error)}
-    look, (height, width, _) = survey(decoded.pixels), decoded.pixels.shape
-    return {
-        "frame": payload.frame,
-        "checksum": checksum(bytes(payload.content)),
-        "width": width,
-        "height": height,
-        "codec": decoded.codec,
-        "night": look.night,
-        "blank": look.blank,
-    }
+    return read_dataset("batch", Source(location=location, **settings))

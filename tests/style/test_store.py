@@ -94,7 +94,7 @@ def test_a_sharded_table_retains_exactly_the_keys_asked_for(tmp_path_factory, sh
     asked = list("abcdefg")
     found = {
         asked[position]: value
-        for positions, values in table.fetch(pl.Series(asked), "value")
-        for position, value in zip(positions, values, strict=True)
+        for rows in table.fetch(pl.Series(asked), ["value"])
+        for position, value in rows.iter_rows()
     }
     assert found == {key: key.encode() for key in wanted & set().union(*shards)}

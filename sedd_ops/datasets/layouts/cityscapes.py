@@ -10,7 +10,10 @@ _MOMENT = r"_\d{6}_\d{6}_"
 CITYSCAPES = Layout(
     "cityscapes",
     (
-        NotPhotos(rf"/leftImg8bit_blurred/.*{_MOMENT}"),
+        Photos(
+            rf"/(?P<camera>leftImg8bit)_blurred/(?:.*/)?(?P<drive>[^/]+){_MOMENT}[^/]*$",
+            is_second_copy=True,
+        ),
         Photos(
             rf"/(?P<drive>[^/]+){_MOMENT}(?P<camera>(?:left|right)Img8bit)"
             r"(?:_(?P<condition>(?:foggy|rain)[^/]*))?$"

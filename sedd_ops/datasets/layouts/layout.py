@@ -19,11 +19,12 @@ class Photos:
     """
 
     pattern: str
+    is_second_copy: bool = False  # such as blurred frames: taken only where there are no others
 
 
 @dataclass(frozen=True)
 class NotPhotos:
-    """The same, for masks, depth, flow and second copies."""
+    """The same, for masks, depth and flow."""
 
     pattern: str
 
@@ -38,6 +39,8 @@ class Layout:
     describe: Callable[[pl.DataFrame, Inventory], pl.DataFrame] = lambda frames, _: frames
     # False where the names are common enough for a plain folder to use them too.
     distinctive: bool = True
+    # A regex for a file that the dataset never has, and that shows a tree to be an imitation.
+    unless: str | None = None
 
 
 def camera_is(*names: str) -> pl.Expr:

@@ -35,7 +35,8 @@ def _open(inventory: Inventory, files: pl.DataFrame) -> Iterator[tuple[str, IO[b
     for stored, content, _ in read_files(inventory.location, files.filter(small)):
         yield stored.frame, io.BytesIO(content or b"")
     for stored, file in open_files(inventory.location, files.filter(~small)):
-        yield stored.frame, file
+        with file:
+            yield stored.frame, file
 
 
 def _records(file: IO[bytes]) -> Iterator[Any]:

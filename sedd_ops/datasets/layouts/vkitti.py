@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from sedd_ops.datasets.layouts.kitti import twin
 from sedd_ops.datasets.layouts.layout import Layout, NotPhotos, Photos, camera_is
-from sedd_ops.datasets.layouts.twins import twin
 from sedd_ops.datasets.night import Hint
 from sedd_ops.datasets.storage.inventory import Inventory
 

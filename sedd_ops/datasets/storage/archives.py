@@ -8,12 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
+from typing import IO, NamedTuple
 
+import polars as pl
+
+from sedd_ops.datasets.formats import LFS_FAULT, LFS_POINTER
 from sedd_ops.datasets.storage.filesystem import Entry, Location, as_text, is_litter
-from sedd_ops.datasets.storage.stored import RAW, STREAM, Stored
 
-ARCHIVE = r"\.(?:zip|tar|tgz|tbz2?|txz|tar\.(?:gz|bz2|xz))$"
 # What the standard library raises for bad bytes. Trouble with a disk or network is a SeddError.
 DAMAGE = (
     zipfile.BadZipFile,
@@ -32,11 +33,39 @@ _ZIP_HEADER = struct.Struct("<4s22xHH")
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 
+RAW = -1  # `packing` of a loose file, or of a member of a plain tar
+STREAM = -2  # of a member of a compressed tar; values from 0 up are zip's compression methods
+
+
+class Stored(NamedTuple):
+    """Where a file's bytes lie: on their own, or inside an archive."""
+
+    frame: str  # the path that users see
+    size: int
+    file: str  # the file that holds it, relative to the location
+    version: str  # of `file`
+    span: int  # the bytes of `file` to read for it
+    offset: int = 0  # where they start; in a compressed tar, the place in the unpacked stream
+    packing: int = RAW
+    packed: int = 0  # this and `crc` are a zip member's
+    crc: int = 0
+    fault: str | None = None  # why it will not be read
+
+
+STORED = pl.Schema(
+    {name: pl.Int64 if kind is int else pl.String for name, kind in Stored.__annotations__.items()}
+)
+
 
 def list_members(location: Location, archive: Entry) -> Iterator[Stored]:
     """The files in an archive, with `frame` relative to it. Raises one of `DAMAGE`."""
     is_zip = location.name(archive.path).lower().endswith(".zip")
+    if archive.fault:
+        raise OSError(archive.fault)
     with location.open(archive.path, archive.version, 0, archive.size) as file:
+        if archive.size < 1024 and file.read().startswith(LFS_POINTER):
+            raise OSError(LFS_FAULT)
+        file.seek(0)
         for member in (_zip_members if is_zip else _tar_members)(file, archive):
             parts = member.frame.replace("\\", "/").split("/")
             path = "/".join(part for part in parts if part not in ("", ".", ".."))

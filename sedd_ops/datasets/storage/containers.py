@@ -13,9 +13,10 @@ import polars as pl
 
 from sedd_ops.base.parallel import map_ahead
 from sedd_ops.datasets.storage import archives
+from sedd_ops.datasets.storage.archives import RAW, STORED, STREAM, Stored
 from sedd_ops.datasets.storage.filesystem import Location
-from sedd_ops.datasets.storage.stored import MAX_FILE_BYTES, RAW, STORED, STREAM, Stored
 
+MAX_FILE_BYTES = 256 * 2**20
 _AHEAD_BYTES = 256 * 2**20
 _SPOOLED_BYTES = 64 * 2**20
 
@@ -44,16 +45,15 @@ def read_files(location: Location, files: pl.DataFrame) -> Iterator[Read]:
 
 
 def open_files(location: Location, files: pl.DataFrame) -> Iterator[tuple[Stored, IO[bytes]]]:
-    """Each file as a seekable stream that lasts until the next, for those too large to hold."""
+    """Each file as a seekable stream, for those too large to hold. The caller closes it."""
     for stored in _rows(files.filter(pl.col("packing") != STREAM)):
-        with _open(location, stored) as file:
-            yield stored, file
+        yield stored, _open(location, stored)
     for stored, member in _streamed(location, files):
         # Seeking back in a compressed tar would unpack it again from its start.
-        with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as copy:
-            shutil.copyfileobj(member, copy)
-            copy.seek(0)
-            yield stored, copy
+        copy = tempfile.SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
+        shutil.copyfileobj(member, copy)
+        copy.seek(0)
+        yield stored, copy
 
 
 def _rows(files: pl.DataFrame) -> Iterator[Stored]:

@@ -1,4 +1,4 @@
-"""Folders and files, local or behind fsspec: listing them and reading byte ranges."""
+"""A folder or file: listing it and reading byte ranges, in general and on a local disk."""
 
 import heapq
 import io
@@ -28,11 +28,17 @@ class LocationMissing(SeddError):
     """Nothing lies at a dataset's location."""
 
 
+class FileChanged(SeddError):
+    """A file is no longer the one that was listed."""
+
+
 class Entry(NamedTuple):
     path: str  # relative to the location; empty when the location is this file
     size: int
     version: str  # mtime and ctime, or ETag
-    modified: float
+    modified: float  # as its writer dated it
+    arrived: float  # when it got here: a copy may keep an older `modified`
+    fault: str | None = None  # why it cannot be read, where listing shows that
 
 
 def is_litter(path: str) -> bool:
@@ -53,6 +59,8 @@ class Location(ABC):
 
     def __init__(self, address: str) -> None:
         self.address = address  # in full, and safe to show
+        # For each archive or recording of which a list names single frames, their paths.
+        self.chosen_frames: dict[str, set[str]] = {}
 
     def walk(self) -> Iterator[Entry]:
         """Every file but litter, in no set order."""
@@ -62,8 +70,37 @@ class Location(ABC):
             raise LocationMissing(
                 f"{self.address} does not exist: check the dataset's location."
             ) from None
+        except SeddError:
+            raise
         except Exception as error:  # fsspec passes on whatever its backend raises
             raise self._trouble("", error) from None
+
+    def look_at(self, path: str) -> Entry | None:
+        """One file, or a local folder itself, without listing anything. None if it is absent."""
+        try:
+            return self._look_at(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except Exception as error:
+            raise self._trouble(path, error) from None
+
+    def has_uploads_in_progress(self) -> bool:
+        """Whether files are known to be on their way that a listing does not show yet."""
+        return False
+
+    def local_path(self, path: str) -> Path | None:
+        """Where the file is on this machine, for a library that cannot read from a stream."""
+        return None
+
+    @property
+    def places(self) -> list[str]:
+        """The folders and files that make up the dataset."""
+        return [self.address]
+
+    @property
+    def identity(self) -> str:
+        """The address, the same by whichever link it was reached."""
+        return self.address
 
     def read(self, path: str, version: str, start: int, size: int) -> bytes:
         """A range of a file, which must still be the version that was listed."""
@@ -71,10 +108,12 @@ class Location(ABC):
             content = self._read(path, version, start, size) if size else b""
         except FileNotFoundError:
             content = None
+        except SeddError:
+            raise
         except Exception as error:
             raise self._trouble(path, error) from None
         if content is None:
-            raise SeddError(
+            raise FileChanged(
                 f"{self.name(path)} changed or vanished after it was listed: "
                 "try again once the dataset is complete."
             )
@@ -85,10 +124,13 @@ class Location(ABC):
         return io.BufferedReader(_Window(self, path, version, start, size), self.block_bytes)
 
     def name(self, path: str) -> str:
-        return f"{self.address}/{path}" if path else self.address
+        return "/".join(filter(None, (self.address, path)))
 
     @abstractmethod
     def _walk(self) -> Iterator[Entry]: ...
+
+    @abstractmethod
+    def _look_at(self, path: str) -> Entry | None: ...
 
     @abstractmethod
     def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
@@ -107,8 +149,18 @@ class LocalLocation(Location):
     readers = 4
     block_bytes = 2**15
 
+    def local_path(self, path: str) -> Path:
+        return Path(self.name(path).translate(_RELEASED))
+
+    @property
+    def identity(self) -> str:
+        return as_text(self.local_path("").resolve().as_posix())
+
+    def _look_at(self, path: str) -> Entry:
+        return _entry(path, self.local_path(path).stat())
+
     def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
-        with Path(self.name(path).translate(_RELEASED)).open("rb") as file:
+        with self.local_path(path).open("rb") as file:
             file.seek(start)
             content = file.read(size)
             # ctime is not compared: it also moves when a backup links to the file.
@@ -116,7 +168,7 @@ class LocalLocation(Location):
             return content if unchanged else None
 
     def _walk(self) -> Iterator[Entry]:
-        root = Path(self.address.translate(_RELEASED))
+        root = self.local_path("")
         if not root.is_dir():
             yield _entry("", root.stat())
             return
@@ -157,7 +209,7 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     # A copy or rewrite that keeps the old mtime still shows in ctime.
     version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
     size = 0 if stat.S_ISLNK(status.st_mode) else status.st_size
-    return Entry(as_text(path), size, version, max(status.st_mtime, status.st_ctime))
+    return Entry(as_text(path), size, version, status.st_mtime, status.st_ctime)
 
 
 def _identity(folder: Path) -> tuple[int, int]:

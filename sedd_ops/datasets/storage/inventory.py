@@ -9,10 +9,11 @@ import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.parallel import batched
-from sedd_ops.datasets.storage.archives import ARCHIVE, DAMAGE, list_members
+from sedd_ops.datasets.formats import ARCHIVE
+from sedd_ops.datasets.storage.archives import DAMAGE, STORED, Stored, list_members
 from sedd_ops.datasets.storage.filesystem import Entry, Location
 from sedd_ops.datasets.storage.locations import locate
-from sedd_ops.datasets.storage.stored import STORED, Stored
+from sedd_ops.datasets.storage.memo import remembered
 
 _ARCHIVE = re.compile(ARCHIVE, re.IGNORECASE)
 
@@ -44,13 +45,13 @@ def take_inventory(location: Location) -> Inventory:
     folder, _, name = location.address.rpartition("/")
 
     def loose_files() -> Iterator[tuple[object, ...]]:
-        defaults = tuple(Stored._field_defaults.values())
+        defaults = tuple(Stored._field_defaults.values())[:-1]
         for entry in location.walk():
-            path, size, version, _ = entry
+            path, size, version, _, _, fault = entry
             if _ARCHIVE.search((path or name)[-8:]):
                 archives.append(entry)
             else:
-                yield path or name, size, path, version, size, *defaults
+                yield path or name, size, path, version, size, *defaults, fault
 
     files = _table(loose_files()).with_columns(
         path=pl.col("frame").str.replace_all("\\", "/", literal=True)
@@ -63,7 +64,7 @@ def take_inventory(location: Location) -> Inventory:
             tables.append(_in_folder(_members(location, archive), archive.path))
         except DAMAGE as error:
             where = (archive.path, archive.version, 0)
-            broken.append(Stored(archive.path, 0, *where, fault=f"bad archive: {error}"))
+            broken.append(Stored(archive.path, archive.size, *where, fault=f"bad archive: {error}"))
     is_file = files.height == 1 and not files["file"][0]
     above = folder if is_file else location.address
     return Inventory(location, f"{above}/", pl.concat(tables), _table(broken))
@@ -94,8 +95,15 @@ def _in_folder(members: pl.DataFrame, archive: str) -> pl.DataFrame:
 
 
 def _members(location: Location, archive: Entry) -> pl.DataFrame:
-    # As when unpacking, the last member of a name replaces the others.
-    return _table(list_members(location, archive)).unique("frame", keep="last", maintain_order=True)
+    def list_them() -> pl.DataFrame:
+        # As when unpacking, the last member of a name replaces the others.
+        members = _table(list_members(location, archive))
+        return members.unique("frame", keep="last", maintain_order=True)
+
+    # A zip ends with its own index. A tar has none, and takes a pass over all of it.
+    if archive.fault or location.name(archive.path).lower().endswith(".zip"):
+        return list_them()
+    return remembered(location, [archive.version], ("members", *archive[:2]), list_them)
 
 
 def _wrapper(members: pl.DataFrame) -> str:

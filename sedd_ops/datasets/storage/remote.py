@@ -1,6 +1,5 @@
 """Locations behind fsspec. S3 has a path of its own, for paged listings and conditional reads."""
 
-import errno
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,10 +7,12 @@ import fsspec
 from fsspec.asyn import sync
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.parallel import map_ahead
 from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.storage.filesystem import Entry, Location, is_litter
 
 ATTEMPTS = 5
+_COLD_STORAGE = ("GLACIER", "DEEP_ARCHIVE")
 
 
 def locate_url(url: str) -> Location:
@@ -48,12 +49,17 @@ class RemoteLocation(Location):
         self._filesystem.invalidate_cache()
         top = self._filesystem.info(self._root)
         if top["type"] == "file":
-            yield Entry("", top["size"], _version(top), _modified(top))
+            yield _entry("", top)
             return
         for name, info in self._filesystem.find(self._root, detail=True).items():
             path = name.removeprefix(self._root).lstrip("/")
             if not is_litter(path):
-                yield Entry(path, info["size"], _version(info), _modified(info))
+                yield _entry(path, info)
+
+    def _look_at(self, path: str) -> Entry | None:
+        self._filesystem.invalidate_cache()
+        info = self._filesystem.info(self._join(path))
+        return _entry(path, info) if info["type"] == "file" else None
 
     def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
         return self._filesystem.cat_file(self._join(path), start=start, end=start + size)
@@ -63,6 +69,15 @@ class RemoteLocation(Location):
 
 
 class S3Location(RemoteLocation):
+    def has_uploads_in_progress(self) -> bool:
+        bucket, _, key = self._root.partition("/")
+        try:
+            uploads = self._call("list_multipart_uploads", Bucket=bucket, Prefix=key)
+        except OSError:  # it takes a permission of its own
+            return False
+        names = (upload["Key"] for upload in uploads.get("Uploads", ()))
+        return any(not key or f"{name}/".startswith(f"{key}/") for name in names)
+
     def _walk(self) -> Iterator[Entry]:
         # Page by page: s3fs's own listing holds a kilobyte for every key until it ends.
         bucket, _, key = self._root.partition("/")
@@ -71,16 +86,34 @@ class S3Location(RemoteLocation):
         resume: dict[str, str] = {}
         while True:
             page = self._call("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)
+            cold = []
             for item in page.get("Contents", ()):
                 found, path = True, item["Key"].removeprefix(prefix)
-                if not item["Key"].endswith("/") and not is_litter(path):
-                    yield Entry(path, item["Size"], item["ETag"], item["LastModified"].timestamp())
+                if item["Key"].endswith("/") or is_litter(path):
+                    continue
+                if item.get("StorageClass") in _COLD_STORAGE:
+                    cold.append(path)
+                else:
+                    moment = item["LastModified"].timestamp()
+                    yield Entry(path, item["Size"], item["ETag"], moment, moment)
+            # Only an object's own header says whether it has been restored.
+            yield from map_ahead(self._look_at, cold, threads=self.readers, ahead=self.readers)
             if not page.get("IsTruncated"):
                 break
             resume = {"ContinuationToken": page["NextContinuationToken"]}
         if key and not found:
-            head = self._call("head_object", Bucket=bucket, Key=key)
-            yield Entry("", head["ContentLength"], head["ETag"], head["LastModified"].timestamp())
+            yield self._look_at("")
+
+    def _look_at(self, path: str) -> Entry:
+        bucket, _, key = self._join(path).partition("/")
+        if not key:
+            raise FileNotFoundError(bucket)
+        head = self._call("head_object", Bucket=bucket, Key=key)
+        is_restored = 'ongoing-request="false"' in head.get("Restore", "")
+        is_cold = head.get("StorageClass") in _COLD_STORAGE and not is_restored
+        fault = "in Glacier storage: restore it" if is_cold else None
+        moment = head["LastModified"].timestamp()
+        return Entry(path, head["ContentLength"], head["ETag"], moment, moment, fault)
 
     def _read(self, path: str, version: str, start: int, size: int) -> bytes | None:
         bucket, _, key = self._join(path).partition("/")
@@ -89,7 +122,9 @@ class S3Location(RemoteLocation):
             try:
                 body = self._call("get_object", Bucket=bucket, Key=key, **wanted)["Body"]
             except OSError as error:
-                if error.errno == errno.EINVAL:  # how s3fs reports a failed condition
+                # s3fs gives the same errno to a failed condition and to an expired token.
+                answer = getattr(error.__cause__, "response", {})
+                if answer.get("Error", {}).get("Code") in ("PreconditionFailed", "InvalidRange"):
                     return None
                 raise
             try:
@@ -109,11 +144,9 @@ async def _drain(body: Any) -> bytes:
         body.close()
 
 
-def _version(info: dict[str, Any]) -> str:
+def _entry(path: str, info: dict[str, Any]) -> Entry:
     names = ("etag", "ETag", "mtime", "updated", "last_modified", "created")
-    return str(next((info[name] for name in names if info.get(name)), ""))
-
-
-def _modified(info: dict[str, Any]) -> float:
+    version = str(next((info[name] for name in names if info.get(name)), ""))
     moment: Any = info.get("mtime") or info.get("last_modified") or info.get("created") or 0
-    return float(moment) if isinstance(moment, int | float) else moment.timestamp()
+    seconds = float(moment) if isinstance(moment, int | float) else moment.timestamp()
+    return Entry(path, info["size"], version, seconds, seconds)
