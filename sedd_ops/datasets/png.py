@@ -70,7 +70,7 @@ def _inflate(packed: bytes, height: int, row_bytes: int) -> bytes | None:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
     try:
         rows = inflater.decompress(packed, height * row_bytes + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]  # its stub calls the class an instance
         return None
     is_whole = inflater.eof and len(rows) == height * row_bytes
     return rows if is_whole and max(rows[::row_bytes]) <= _LAST_FILTER else None

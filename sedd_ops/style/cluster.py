@@ -1,59 +1,121 @@
-"""Extraction on a Dask cluster: the same function, one shard a task."""
+"""Extraction on a Dask cluster: the same function, one shard per task."""
 
+import logging
+import pickle
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.reading import shard_frames
 from sedd_ops.style.extraction import Extracted, Job, extract
-from sedd_ops.style.views import view_seed
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 30
+WORKER_SECONDS = 900  # how long a cluster may be without workers: time enough to start a machine
+_POLL_SECONDS = 1
+_FEWEST_TASKS = 4  # a cluster that scales from zero starts workers only for tasks that wait
 
 
 def extract_on_cluster(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted]]:
     """Yield each shard as it finishes. Dask runs a lost worker's shard again elsewhere."""
-    address = job.compute.dask_scheduler
+    with _connect(job.compute.dask_scheduler) as client:
+        _require_same_code(client)
+        for future in _run_shards(client, job):
+            if future.status == "error":
+                _require_same_code(client)  # a worker that joined since may be the cause
+            results = future.result()
+            yield results
+            advance(len(results))
+
+
+def _connect(address: str | None) -> "Client":
     try:
-        from distributed import Client, as_completed
+        from distributed import Client
     except ImportError as error:
         raise SeddError(
             "dask_scheduler is set but Dask is not installed: install this package's `dask` extra."
         ) from error
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SeddError(
-            f"No Dask worker answers through {address}: start the cluster or remove dask_scheduler."
+            f"No Dask scheduler answers at {address}: start the cluster or remove dask_scheduler."
         ) from error
-    with client:
-        shards = _shards(job)
-        running = as_completed(loop=client.loop)
-        # Results wait in the workers' memory until they are fetched, so few are asked for at once.
-        for _ in range(2 * sum(client.nthreads().values())):
-            if shard := next(shards, None):
-                running.add(client.submit(_extract_shard, shard, pure=False))
-        for future in running:
-            results = future.result()
-            yield results
-            advance(len(results))
-            if shard := next(shards, None):
-                running.add(client.submit(_extract_shard, shard, pure=False))
 
 
-def _shards(job: Job) -> Iterator[Job]:
-    cached_by_seed: dict[int, list[str]] = {}
-    for key in job.cached_features:
-        cached_by_seed.setdefault(int(key.rpartition("-")[2], 16), []).append(key)
-    # Dask already runs one task a core.
+def _run_shards(client: "Client", job: Job) -> Iterator["Future"]:
+    """Yield finished tasks, keeping two under way per thread that the cluster has at the time.
+
+    More would only leave their results waiting in the workers' memory.
+    """
+    # Dask already runs one task per core.
     compute = job.compute.model_copy(update={"threads": job.compute.threads or 1})
-    for frames in shard_frames(job.frames, compute.shard_frames):
-        cached = [
-            key for name in frames["frame"] for key in cached_by_seed.get(view_seed(name), [])
-        ]
-        yield replace(job, frames=frames, compute=compute, cached_features=frozenset(cached))
+    shards = shard_frames(job.frames, compute.shard_frames)
+    unsent = (replace(job, frames=frames, compute=compute) for frames in shards)
+    running: set[Future] = set()
+    finished: SimpleQueue[Future] = SimpleQueue()
+    remaining, last_worker_seen = len(shards), time.monotonic()
+    if not client.nthreads():
+        log.info("Waiting for the first worker of %s.", compute.dask_scheduler)
+    while remaining:
+        threads = sum(client.nthreads().values())
+        if threads:
+            last_worker_seen = time.monotonic()
+        elif time.monotonic() - last_worker_seen > WORKER_SECONDS:
+            raise SeddError(
+                f"{compute.dask_scheduler} has had no worker for {WORKER_SECONDS / 60:.0f} "
+                "minutes: start one or remove dask_scheduler."
+            )
+        wanted = max(2 * threads, _FEWEST_TASKS)
+        for shard in islice(unsent, max(wanted - len(running), 0)):
+            future = client.submit(_extract_shard, pickle.dumps(shard), code_version(), pure=False)
+            future.add_done_callback(finished.put)
+            running.add(future)
+        try:
+            future = finished.get(timeout=_POLL_SECONDS)
+        except Empty:
+            continue
+        running.remove(future)
+        remaining -= 1
+        yield future
 
 
-def _extract_shard(job: Job) -> list[Extracted]:
-    return [result for part in extract(job, lambda _: None) for result in part]
+def _extract_shard(pickled_job: bytes, version: str) -> list[Extracted]:
+    """Run on a worker. The job stays pickled until the worker is known to understand it."""
+    if version != code_version():
+        raise _other_version("A Dask worker")
+    return [
+        result for part in extract(pickle.loads(pickled_job), lambda _: None) for result in part
+    ]
+
+
+@cache
+def code_version() -> str:
+    """A digest of this package's source, which also tells apart two commits of one release."""
+    package = Path(__file__).parents[1]
+    return fingerprint(sorted(file.read_text("utf-8") for file in package.rglob("*.py")))
+
+
+def _require_same_code(client: "Client") -> None:
+    # A worker without this function answers with an error. One that is leaving gives no answer.
+    for worker, answer in client.run(code_version, on_error="return").items():
+        if answer != code_version() and not isinstance(answer, OSError):
+            raise _other_version(f"The Dask worker {worker}")
+
+
+def _other_version(worker: str) -> SeddError:
+    return SeddError(
+        f"{worker} does not run this version of SEDD, so its results could differ: "
+        "install the same version on every worker and restart them."
+    )

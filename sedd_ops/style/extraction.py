@@ -1,34 +1,30 @@
-"""The one pass over a frame's bytes: checksum, decoding, survey, crops and Gram vectors."""
+"""The one pass over a dataset's bytes, arranged to keep every core and the GPU busy."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from multiprocessing import current_process
 
 import numpy as np
 import polars as pl
 
-from sedd_ops.base.parallel import batched
-from sedd_ops.datasets.facts import decode_frame, payload_checksum
-from sedd_ops.datasets.reading import Payload, read_frames
+from sedd_ops.base.parallel import batched, map_ahead, map_in_processes
+from sedd_ops.datasets.reading import Payload, read_frames, shard_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.compute import Compute
+from sedd_ops.style.cropping import Copies, Cropper, Extracted, Row, feature_key
+from sedd_ops.style.devices import GPU_STREAMS
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.featurizer import Featurizer
-from sedd_ops.style.views import Views, view_seed
+from sedd_ops.style.gpu_jpeg import decodes_jpegs
 
+__all__ = ["Copies", "Extracted", "Job", "extract", "feature_key"]
 
-class Copies(Protocol):
-    """Altered versions of a frame's crops, for training and validation."""
-
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def count(self) -> int: ...
-
-    def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
-        """uint8 (count, crops, S, S, 3), a function of the arguments alone."""
-        ...
+# Threads wait for the GIL long before a GPU is busy, but processes take a second to start.
+FRAMES_WORTH_PROCESSES = 2000
+_TASK_FRAMES = 64
+_GPU_BATCHES_AHEAD = 12  # enough to go on with while the cache is written
 
 
 @dataclass(frozen=True)
@@ -41,72 +37,81 @@ class Job:
     # Copies made before the night filter has run are a forecast, and skip what looks like night.
     is_forecast: bool = False
     # Keys whose results are cached: a renamed or touched file is read but not decoded.
-    cached_features: frozenset[str] = frozenset()
-    cached_copies: frozenset[str] = frozenset()
-
-
-@dataclass
-class Extracted:
-    frame: str
-    checksum: str
-    features: dict[str, object] | None = None
-    copies: dict[str, object] | None = None
-    crops: list[tuple[dict[str, object], np.ndarray]] = field(default_factory=list)
-
-
-def feature_key(content_checksum: str, frame: str) -> str:
-    """The bytes and the views of them. The name counts only as the views' seed."""
-    return f"{content_checksum}-{view_seed(frame):x}"
+    cached_features: Container[str] = frozenset()
+    cached_copies: Container[str] = frozenset()
 
 
 def extract(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted]]:
-    """Yield results in parts, with at most one shard of frames decoded but not yet handed over."""
+    """Yield results in parts of half a shard, which leaves the other half for work under way."""
     engine = Engine(job.featurizer, job.compute)
-    threads, shard = job.compute.thread_count, job.compute.shard_frames
-    batch_frames = min(engine.batch_frames, shard // 2)
-    ahead = min(3 * threads, shard // 2 // batch_frames)
-    batches = batched(read_frames(job.source, job.frames), batch_frames)
+    copies_night = not (job.is_forecast and job.source.night == "drop")
+    cropper = Cropper(
+        job.featurizer.views, job.copies, copies_night, job.cached_features, job.cached_copies
+    )
+    run = _extract_on_gpu if engine.on_gpu else _extract_on_cpu
     done: list[Extracted] = []
-    for results in map_on_cores(lambda b: _extract_batch(b, job, engine), batches, threads, ahead):
+    for results in run(job, cropper, engine):
         done += results
         advance(len(results))
-        if len(done) + ahead * batch_frames > shard:
+        if len(done) + len(results) > job.compute.shard_frames // 2:
             yield done
             done = []
     yield done
 
 
-def _extract_batch(payloads: list[Payload], job: Job, engine: Engine) -> list[Extracted]:
-    results = [_prepare(payload, job) for payload in payloads]
-    waiting = [pair for result in results for pair in result.crops]
-    if waiting:
-        grams = engine(np.concatenate([crops for _, crops in waiting]))
-        ends = np.cumsum([len(crops) for _, crops in waiting])
-        for (row, _), vectors in zip(waiting, np.split(grams, ends[:-1]), strict=True):
-            row["grams"] = vectors.tobytes()
+def _extract_on_cpu(job: Job, cropper: Cropper, engine: Engine) -> Iterator[list[Extracted]]:
+    """Each thread takes its frames all the way from bytes to Gram vectors."""
+
+    def extract_batch(payloads: list[Payload]) -> list[Extracted]:
+        return _add_grams(engine, [cropper.crop(payload) for payload in payloads])
+
+    threads, under_way = job.compute.thread_count, job.compute.shard_frames // 2
+    batch_frames = min(engine.batch_frames, under_way)
+    batches = batched(read_frames(job.source, job.frames), batch_frames)
+    ahead = min(3 * threads, under_way // batch_frames)
+    return map_on_cores(extract_batch, batches, threads, ahead)
+
+
+def _extract_on_gpu(job: Job, cropper: Cropper, engine: Engine) -> Iterator[list[Extracted]]:
+    """All cores read and crop, and a few threads feed the GPU."""
+    has_jpegs = job.frames["frame"].str.contains(r"(?i)\.jpe?g$").any()
+    if has_jpegs and job.copies is None:
+        cropper = replace(cropper, gpu_decodes_jpegs=decodes_jpegs(engine.device))
+    versions = 1 + (job.copies.count if job.copies else 0)
+    batches = batched(_crop_on_all_cores(job, cropper), max(1, engine.batch_frames // versions))
+    add_grams = partial(_add_grams, engine)
+    return map_ahead(add_grams, batches, threads=GPU_STREAMS, ahead=_GPU_BATCHES_AHEAD)
+
+
+def _crop_on_all_cores(job: Job, cropper: Cropper) -> Iterator[Extracted]:
+    cores = job.compute.thread_count
+    may_have_children = not current_process().daemon
+    is_large = len(job.frames) >= FRAMES_WORTH_PROCESSES
+    if cores > 1 and may_have_children and is_large and job.copies is None:
+        shards = shard_frames(job.frames, _TASK_FRAMES)
+        # A video or a compressed tar cannot be split, and all its crops might not fit in memory.
+        if max(map(len, shards)) <= 2 * _TASK_FRAMES:
+            task = partial(cropper.read_and_crop, job.source)
+            return chain.from_iterable(map_in_processes(task, shards, processes=cores))
+    return map_on_cores(cropper.crop, read_frames(job.source, job.frames), cores, 4 * cores)
+
+
+def _add_grams(engine: Engine, results: list[Extracted]) -> list[Extracted]:
+    """Replace the results' crops with their Gram vectors."""
+    if cut := [pair for result in results for pair in result.crops]:
+        rows, crops = zip(*cut, strict=True)
+        _share_out(engine(np.concatenate(crops)), rows, [len(one) for one in crops])
+    if encoded := [pair for result in results for pair in result.jpegs]:
+        rows, jpegs = zip(*encoded, strict=True)
+        _share_out(engine.from_jpegs(jpegs), rows, [len(jpeg.corners) for jpeg in jpegs])
     for result in results:
         result.crops.clear()
+        result.jpegs.clear()
     return results
 
 
-def _prepare(payload: Payload, job: Job) -> Extracted:
-    result = Extracted(payload.frame, payload_checksum(payload))
-    key, seed = feature_key(result.checksum, payload.frame), view_seed(payload.frame)
-    needs_features = key not in job.cached_features
-    copies = None if key in job.cached_copies else job.copies
-    if not needs_features and copies is None:
-        return result
-    facts, pixels = decode_frame(payload)
-    views = job.featurizer.views
-    if needs_features:
-        result.features = {"key": key, **facts}
-        if pixels is not None:
-            result.crops.append((result.features, views.cut(pixels, seed)))
-    if copies is not None and pixels is not None and not _is_surely_dropped(facts, job):
-        result.copies = {"key": key}
-        result.crops.append((result.copies, np.concatenate(copies(pixels, views, seed))))
-    return result
-
-
-def _is_surely_dropped(facts: dict[str, Any], job: Job) -> bool:
-    return job.is_forecast and job.source.night == "drop" and facts["night"] > 0.75
+def _share_out(grams: np.ndarray, rows: tuple[Row, ...], counts: list[int]) -> None:
+    start = 0
+    for row, count in zip(rows, counts, strict=True):
+        row["grams"] = grams[start : start + count].tobytes()
+        start += count

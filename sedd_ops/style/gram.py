@@ -1,12 +1,15 @@
 """Gram vectors of feature maps (equations 2 and 3), in the two forms that the recipes use."""
 
-from typing import Any
+from functools import cache
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 GRAM_VALUES = 2080  # the upper triangle of a 64 x 64 matrix
 EIGENVALUE_FLOOR = 1e-4
+_LOG_STEPS = 16  # enough doublings to take the floor to 1
+_LOG_START = 0.7  # the scale at which that many steps fit the logarithm best
 
 
 def log_gram(maps: torch.Tensor) -> torch.Tensor:
@@ -17,41 +20,53 @@ def log_gram(maps: torch.Tensor) -> torch.Tensor:
     """
     gram = _gram_matrix(maps)
     trace = gram.diagonal(dim1=1, dim2=2).sum(dim=1).clamp_min(1e-12)
-    return _upper_triangle(_MatrixLog.apply(gram / trace[:, None, None]))
+    floored = gram / trace[:, None, None] + EIGENVALUE_FLOOR * _identity(gram)
+    return _upper_triangle(_matrix_log(floored)).float()
 
 
 def standardised_gram(maps: torch.Tensor) -> torch.Tensor:
     """The Gram vector, less its own mean and over its own deviation."""
-    return functional.layer_norm(_upper_triangle(_gram_matrix(maps)), (GRAM_VALUES,), eps=1e-12)
+    vectors = _upper_triangle(_gram_matrix(maps)).float()
+    return functional.layer_norm(vectors, (GRAM_VALUES,), eps=1e-12)
 
 
 def _gram_matrix(maps: torch.Tensor) -> torch.Tensor:
-    channels = maps.float().flatten(2)  # (N, 64, positions)
+    # Training scripts often let float32 products round their inputs, which would drown the small
+    # eigenvalues. Doubles are exempt from that.
+    on_cpus = torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
+    may_round = maps.is_cuda or on_cpus not in ("none", "ieee")
+    channels = (maps.double() if may_round else maps.float()).flatten(2)  # (N, 64, positions)
     return channels @ channels.mT / channels.shape[2]
 
 
 def _upper_triangle(matrices: torch.Tensor) -> torch.Tensor:
     rows, columns = torch.triu_indices(*matrices.shape[1:], device=matrices.device)
-    return matrices[:, rows, columns]
+    return matrices.flatten(1).index_select(1, rows * matrices.shape[2] + columns)
 
 
-class _MatrixLog(torch.autograd.Function):
-    """The gradient of `eigh` is infinite where eigenvalues repeat, as they do on a flat image.
+def _matrix_log(matrices: torch.Tensor) -> torch.Tensor:
+    """The logarithm of symmetric matrices with eigenvalues from the floor to 1, by products alone.
 
-    That of the logarithm as a whole is not, so it is written out (the Daleckii-Krein formula).
+    A step takes each eigenvalue x to 2x - x^2, which doubles a small one and leaves 1 at 1. So the
+    sum of the steps counts the doublings that x needs, and that is its logarithm. Unlike `eigh`,
+    this is batched on a GPU, safe in threads, and has a gradient where eigenvalues repeat.
     """
+    offset, *weights = _log_weights()
+    step = _LOG_START * matrices
+    total = offset * _identity(matrices) + weights[0] * step
+    for weight in weights[1:]:
+        step = torch.baddbmm(step, step, step, beta=2, alpha=-1)
+        total.add_(step, alpha=weight)
+    return total
 
-    @staticmethod
-    def forward(ctx: Any, matrices: torch.Tensor) -> torch.Tensor:
-        # The floor goes in first: single precision may not converge on exact zeros.
-        floor = EIGENVALUE_FLOOR * torch.eye(matrices.shape[1], device=matrices.device)
-        values, vectors = torch.linalg.eigh(matrices + floor)
-        ctx.save_for_backward(values, vectors)
-        return (vectors * values.log()[:, None]) @ vectors.mT
 
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
-        values, vectors = ctx.saved_tensors
-        a, b = values[:, :, None], values[:, None, :]
-        slopes = torch.where((a - b).abs() > 1e-2 * b, (a / b).log() / (a - b), 2 / (a + b))
-        return vectors @ (slopes * (vectors.mT @ gradient @ vectors)) @ vectors.mT
+@cache
+def _log_weights() -> list[float]:
+    """An offset and a weight per step, by least squares. The logarithm is then within 2e-5."""
+    values = np.geomspace(0.9 * EIGENVALUE_FLOOR, 1 + 2 * EIGENVALUE_FLOOR, 1000)
+    steps = [1 - (1 - _LOG_START * values) ** 2**step for step in range(_LOG_STEPS + 1)]
+    return np.linalg.lstsq(np.stack([np.ones_like(values), *steps], 1), np.log(values))[0].tolist()
+
+
+def _identity(matrices: torch.Tensor) -> torch.Tensor:
+    return torch.eye(matrices.shape[1], dtype=matrices.dtype, device=matrices.device)

@@ -35,14 +35,9 @@ class Trunk(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """(N, 3, H, W) in 0..1 to (N, 64, H/4, W/4)."""
-        return self.blocks(self.stem(images))
-
-    def stem(self, images: torch.Tensor) -> torch.Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         # Pooling commutes with ReLU, and leaves it a quarter of the values.
-        return functional.max_pool2d(self.convs[0](images), 3, stride=2, padding=1).relu_()
-
-    def blocks(self, maps: torch.Tensor) -> torch.Tensor:
+        maps = functional.max_pool2d(self.convs[0](images), 3, stride=2, padding=1).relu_()
         for first in (1, 3):
             maps = self.convs[first + 1](self.convs[first](maps).relu_()).add_(maps).relu_()
         return maps

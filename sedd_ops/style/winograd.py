@@ -5,7 +5,6 @@ processors with AVX2, where the direct convolution is bound by arithmetic.
 """
 
 import torch
-from torch import nn
 from torch.nn import functional
 
 _INPUT = [
@@ -20,18 +19,17 @@ _KERNEL_24THS = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0
 _OUTPUT = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 
 
-class WinogradConv(nn.Module):
-    """Stands in for a stride-1, padded `conv` on maps whose sides are multiples of 4."""
+class WinogradConv:
+    """A stride-1, padded convolution of maps whose sides are multiples of 4."""
 
-    def __init__(self, conv: nn.Conv2d) -> None:
-        super().__init__()
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
         kernel = torch.tensor(_KERNEL_24THS, dtype=torch.float64) / 24
-        kernels = torch.einsum("ay,bx,oiyx->abio", kernel, kernel, conv.weight.double())
+        kernels = torch.einsum("ay,bx,oiyx->abio", kernel, kernel, weight.double())
         self.kernels = kernels.flatten(0, 1).float().contiguous()  # (36, in, out)
         self.into, self.back = torch.tensor(_INPUT).float(), torch.tensor(_OUTPUT).float()
-        self.bias = 0 if conv.bias is None else conv.bias
+        self.bias = bias
 
-    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+    def __call__(self, maps: torch.Tensor) -> torch.Tensor:
         count, channels, height, width = maps.shape
         padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
         tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).contiguous()

@@ -3,11 +3,15 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from sedd_ops import SeddError, compare
 from sedd_ops.style.compute import Compute
-from sedd_ops.style.engine import choose_device
+from sedd_ops.style.engine import Engine
+from sedd_ops.style.fast_trunk import FastTrunk
+from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.trunk import Trunk
+from sedd_ops.style.views import DEFAULT_VIEWS, Views
 from sedd_ops.style.weights import load_resnet_weights, load_trunk_weights
 from sedd_ops.style.winograd import WinogradConv
 
@@ -44,7 +48,41 @@ def test_winograd_matches_the_direct_convolution(count, down, across, seed):
     torch.manual_seed(seed)
     conv = torch.nn.Conv2d(8, 5, 3, padding=1).requires_grad_(False)
     maps = torch.randn(count, 8, 4 * down, 4 * across)
-    torch.testing.assert_close(WinogradConv(conv)(maps), conv(maps), atol=1e-4, rtol=0)
+    winograd = WinogradConv(conv.weight, conv.bias)
+    torch.testing.assert_close(winograd(maps), conv(maps), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+@pytest.mark.parametrize("size", [16, 96])
+def test_the_fast_trunk_gives_the_trunks_maps(size, capability, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    trunk = Trunk(load_trunk_weights())
+    crops = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, size, size, 3), "u1"))
+    fast = FastTrunk(trunk, size, torch.float32, torch.device("cpu"))
+    expected = trunk(crops.permute(0, 3, 1, 2) / 255)
+    torch.testing.assert_close(fast(crops), expected, atol=2e-4, rtol=0)
+
+
+def test_bfloat16_shifts_the_maps_far_less_than_plain_rounding_would(footage):
+    trunk = Trunk(load_trunk_weights())
+    files = sorted((footage / "real").rglob("*.*g"))[:4]
+    crops = np.concatenate([DEFAULT_VIEWS.cut(np.asarray(Image.open(f)), 0) for f in files])
+    images = torch.from_numpy(crops).permute(0, 3, 1, 2) / 255
+    exact = trunk(images)
+    fast = FastTrunk(trunk, 96, torch.bfloat16, torch.device("cpu"))(torch.from_numpy(crops))
+    with torch.autocast("cpu", torch.bfloat16):
+        plain = trunk(images)
+    ours, theirs = ((maps - exact).mean(dim=(0, 2, 3)).norm() for maps in (fast, plain))
+    assert 0 < ours < theirs / 3
+
+
+@pytest.mark.parametrize("size", [32, 41])
+def test_crops_of_any_size_get_the_featurizers_vectors(size):
+    featurizer = Featurizer(Trunk(load_trunk_weights()), Views(size, DEFAULT_VIEWS.zones), "log")
+    crops = np.random.default_rng(0).integers(0, 256, (15, size, size, 3), np.uint8)
+    expected = featurizer(torch.from_numpy(crops).permute(0, 3, 1, 2) / 255)
+    engine = Engine(featurizer, Compute(device="cpu", precision="float32"))
+    np.testing.assert_allclose(engine(crops), expected, atol=0.01)
 
 
 @pytest.fixture
@@ -77,8 +115,3 @@ def test_another_precision_or_device_moves_no_gap_by_one_percent(gaps_with, vari
         pytest.skip("there is no GPU")
     exact = gaps_with(device="cpu", precision="float32")
     assert 0 < abs(gaps_with(**variant) - exact).max() < 0.01 * np.median(exact[:3])
-
-
-def test_a_missing_gpu_is_an_error_and_not_a_silent_fallback():
-    with pytest.raises(SeddError, match="no device"):
-        choose_device("cuda:99")

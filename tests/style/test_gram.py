@@ -21,6 +21,24 @@ def test_log_gram_matches_scipys_matrix_logarithm():
     np.testing.assert_allclose(log_gram(MAPS)[0], expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("products", ["highest", "medium"])
+@pytest.mark.parametrize("smallest", [1, 1e-2, 1e-4, 1e-8, 0])
+def test_the_logarithm_holds_for_any_spread_of_eigenvalues(smallest, products):
+    generator = torch.Generator().manual_seed(0)
+    turn = torch.linalg.qr(torch.randn(64, 64, generator=generator)).Q
+    spread = smallest ** torch.linspace(0, 0.5, 64)
+    maps = ((turn * spread) @ torch.randn(64, 576, generator=generator)).view(1, 64, 24, 24)
+    gram = equation_2(maps)
+    values, vectors = np.linalg.eigh(gram / np.trace(gram))
+    expected = (vectors * np.log(values + EIGENVALUE_FLOOR)) @ vectors.T
+    torch.set_float32_matmul_precision(products)  # as a user's training script may
+    try:
+        found = log_gram(maps)[0]
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    np.testing.assert_allclose(found, expected[UPPER], atol=2e-4)
+
+
 def test_the_papers_gram_vector_is_the_standardised_upper_triangle():
     vector = equation_2(MAPS)[UPPER]
     expected = (vector - vector.mean()) / vector.std()
