@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench bench-gpu
 
 run: $(VENV)/.installed
 	$(BIN)/sedd demo
@@ -14,9 +14,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(FRAMES)
+
+bench-gpu: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.gpu $(FRAMES)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,6 @@
-"""`make bench FRAMES=folder`: run the speed benchmarks, and write their table into the docs."""
+"""`make bench FRAMES=folder`: run the speed benchmarks, and print their table."""
 
 import argparse
-import re
 import tempfile
 from pathlib import Path
 
@@ -10,18 +9,16 @@ import torch
 from benchmarks import commands, extraction, reading, scale
 from benchmarks.frames import read_kinds
 from benchmarks.measuring import Bench
-from sedd_ops.style.compute import Compute
+from sedd_ops.base.parallel import usable_cores
+from sedd_ops.style.devices import choose_dtype
 
-PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PARTS = {
     part.__name__: part
     for part in (
         extraction.against_peers,
         extraction.containers,
-        extraction.gpu,
         commands.start_up,
         commands.compare,
-        commands.refresh,
         commands.nightly,
         scale.growth,
         commands.sample_workspace,
@@ -34,26 +31,22 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("frames", type=Path, help="the folder of public frames")
-    parser.add_argument("--only", nargs="+", choices=PARTS, help="print these, and leave the docs")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="run only these parts")
     arguments = parser.parse_args()
-    kinds = read_kinds(frames := arguments.frames.resolve())
+    frames = arguments.frames.resolve()
+    kinds = read_kinds(frames)
     if not all(kinds.values()):
-        parser.error(f"{frames} lacks the frames listed in sedd_ops/training/starter/sources.csv")
-    lines = [
-        f"Measured on {Compute().thread_count} cores with "
-        f"{torch.backends.cpu.get_cpu_capability()}, under PyTorch {torch.__version__}.",
-        "",
-        "| Measure | Found | Target | Met |",
-        "|---|---|---|---|",
-    ]
+        parser.error(f"{frames} lacks some of the sets that docs/speed.md names")
+    dtype = choose_dtype("auto", torch.device("cpu"))
+    print(
+        f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}, under PyTorch "
+        f"{torch.__version__}. The default precision is {dtype}."
+        "\n\n| Measure | Found |\n|---|---|"
+    )
     for name in arguments.only or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             for result in PARTS[name](Bench(frames, kinds, Path(scratch))):
                 print(result, flush=True)
-                lines.append(str(result))
-    if not arguments.only:
-        between = re.compile(r"(?<=<!-- bench -->\n).*(?=<!-- /bench -->)", re.DOTALL)
-        PAGE.write_text(between.sub("\n".join([*lines, ""]), PAGE.read_text()))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from sedd_ops.datasets.decoding import decode
+
 
 def read_kinds(frames: Path) -> dict[str, list[bytes]]:
     def files(pattern: str) -> list[bytes]:
@@ -21,6 +23,20 @@ def read_kinds(frames: Path) -> dict[str, list[bytes]]:
         # Cityscapes' size and codec.
         "2-megapixel PNG": [_as_png(content) for content in files("synthetic/carla_hd/*.jpg")],
     }
+
+
+def read_sets(frames: Path) -> dict[str, list[bytes]]:
+    """The image files of each set, under names such as `real/kitti`."""
+    sets = {}
+    for folder in sorted(frames.glob("*/*/")):
+        files = sorted(path for path in folder.rglob("*") if path.suffix in (".png", ".jpg"))
+        sets[folder.relative_to(frames).as_posix()] = [path.read_bytes() for path in files]
+    return {name: files for name, files in sets.items() if files}
+
+
+def decode_files(files: Sequence[Path]) -> None:
+    for file in files:
+        decode(file.read_bytes())
 
 
 def write_distinct(folder: Path, originals: Sequence[bytes], count: int) -> Path:

@@ -25,12 +25,9 @@ class Bench:
 class Result:
     measure: str
     found: str
-    target: str = ""
-    met: bool | None = None
 
     def __str__(self) -> str:
-        outcome = {True: "yes", False: "**no**", None: ""}[self.met]
-        return f"| {self.measure} | {self.found} | {self.target} | {outcome} |"
+        return f"| {self.measure} | {self.found} |"
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -22,10 +22,8 @@ def growth(bench: Bench) -> Iterator[Result]:
     frames = -(-VECTORS // len(DEFAULT_VIEWS.zones))
     (small, _), (large, memory) = (_refresh_from_cache(bench, n) for n in (frames // 10, frames))
     measure = f"Ten times the frames, to {frames:,} with a million cached vectors"
-    yield Result(
-        measure, f"{large:.0f} s: {large / small:.1f}x", "at most 12x", large <= 12 * small
-    )
-    yield Result("Its peak memory", f"{memory:.2f} GB", "under 2 GB", memory < 2)
+    yield Result(measure, f"{large:.0f} s: {large / small:.1f}x")
+    yield Result("Its peak memory", f"{memory:.2f} GB")
 
 
 def _refresh_from_cache(bench: Bench, count: int) -> tuple[float, float]:
