@@ -1,136 +1,149 @@
-"""The asset graph. Each asset is one stage of `sedd_ops.workspace`, and what the UI shows of it."""
+"""The asset graph. Each asset runs one stage of `sedd_ops.workspace`, wherever that is due."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
-from pipelines import metadata
-from pipelines.partitions import DATASETS, datasets_of, is_full_refresh
-from pipelines.resources import WorkspaceSession
-from sedd_ops.workspace import ingest, modelling, publishing, scoring
+from pipelines import events, metadata
+from pipelines.checks import evaluations, summaries
+from pipelines.partitions import sync_partitions
+from pipelines.resources import HeldPipeline, logging_to
+from sedd_ops.base.errors import SeddError
+from sedd_ops.datasets.columns import FACT_COLUMNS, FRAME_COLUMNS, LISTING_COLUMNS, Column
+from sedd_ops.reports.tables import SCORE_COLUMNS
+from sedd_ops.scoring.embeddings import EMBEDDING_COLUMNS
+from sedd_ops.workspace.alerts import announcing
+from sedd_ops.workspace.pipeline import Pipeline
+from sedd_ops.workspace.records import Stage
 
-
-def dataset_asset(
-    group: str, after: list[dg.AssetsDefinition], **columns: str
-) -> Callable[..., Any]:
-    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        return dg.asset(
-            deps=after,
-            group_name=group,
-            partitions_def=DATASETS,
-            backfill_policy=dg.BackfillPolicy.single_run(),
-            metadata=metadata.columns(**columns),
-        )
+Context = dg.AssetExecutionContext
 
 
-@dataset_asset(
-    "ingest",
-    [],
-    frame="string: the path within the dataset",
-    drive="string: the recording or route",
-    index="int: the place within the drive",
-    camera="string: where the layout names one",
-    condition="string: weather or time of day, where known",
-    stamp="string: changes whenever the file may have",
-)
-def raw_frames(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """One row per colour frame that the dataset's layout holds. No image is opened."""
-    for name in datasets_of(context, workspace):
-        record = ingest.list_dataset(workspace, name)
-        context.add_asset_metadata(metadata.of_listing(record), partition_key=name)
+class Sources(dg.Config):
+    also: list[str] = Field([], description="Other datasets or batches whose files to look at.")
+    everything: bool = Field(False, description="Look at every dataset and at the inbox.")
+    new_datasets: bool = Field(False, description="Take up datasets that were never scored.")
 
 
-@dataset_asset(
-    "ingest",
-    [raw_frames],
-    checksum="string: of the file's bytes",
-    codec="string: judged by the bytes",
-    night="float: how much the pixels look like night, 0 to 1",
-    error="string: why the file is unreadable",
-    grams="float16[crops, 2080]: the Gram vectors, kept in the cache",
-)
-def frame_features(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """One row per frame, from its one reading: checksum, lighting, thumbnail and Gram vectors."""
-    for name in datasets_of(context, workspace):
-        before = workspace.decoded_frames
-        record = ingest.extract_features(workspace, name)
-        decoded = workspace.decoded_frames - before
-        context.add_asset_metadata(metadata.of_features(record, decoded), partition_key=name)
+class Training(dg.Config):
+    train: bool = Field(False, description="Train if the training data or settings have changed.")
 
 
-@dataset_asset(
-    "ingest",
-    [frame_features],
-    frame="string: the path within the dataset",
-    excluded="string: night, duplicate or unreadable; null for a kept frame",
-    split="string: train, val or test",
-)
-def day_frames(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """One row per frame: kept or left out with the reason, and its split."""
-    for name in datasets_of(context, workspace):
-        record = ingest.sift_frames(workspace, name)
-        context.add_asset_metadata(metadata.of_frames(record), partition_key=name)
+def build_assets(partitions: dg.PartitionsDefinition) -> list[dg.AssetsDefinition]:
+    """They are built per workspace, since its partitions bear its name."""
+
+    def asset(
+        stage: Stage, group: str, columns: Mapping[str, Column] | None, *kinds: str
+    ) -> Callable[..., dg.AssetsDefinition]:
+        is_partitioned = events.is_partitioned(stage)
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            return dg.asset(
+                deps=[upstream.asset for upstream in events.UPSTREAM[stage]],
+                group_name=group,
+                output_required=not is_partitioned,
+                kinds=set(kinds),
+                code_version=events.CODE_VERSIONS[stage],
+                metadata=metadata.schema(columns) if columns else None,
+                partitions_def=partitions if is_partitioned else None,
+                backfill_policy=dg.BackfillPolicy.single_run() if is_partitioned else None,
+            )
+
+    @asset(Stage.RAW_FRAMES, "ingest", LISTING_COLUMNS, "parquet")
+    def raw_frames(context: Context, config: Sources, pipeline: HeldPipeline) -> Iterator[Any]:
+        """One row per colour frame that the dataset's layout holds."""
+        with step(context, pipeline):
+            pipeline.list_sources(None if config.everything else _own(context) + config.also)
+            pipeline.run_stage(Stage.RAW_FRAMES, is_full=config.everything or config.new_datasets)
+            sync_partitions(context.instance, pipeline.state)
+        yield from _partition_events(context, pipeline, Stage.RAW_FRAMES)
+
+    @asset(Stage.FRAME_FEATURES, "ingest", FACT_COLUMNS, "pytorch", "parquet")
+    def frame_features(context: Context, pipeline: HeldPipeline) -> Iterator[Any]:
+        """One row per frame, from its one reading. Its Gram vectors go to the cache."""
+        yield from _run_for_partitions(context, pipeline, Stage.FRAME_FEATURES)
+
+    @asset(Stage.DAY_FRAMES, "ingest", FRAME_COLUMNS, "parquet")
+    def day_frames(context: Context, pipeline: HeldPipeline) -> Iterator[Any]:
+        """One row per frame: kept or left out with the reason, and its split."""
+        yield from _run_for_partitions(context, pipeline, Stage.DAY_FRAMES)
+
+    @asset(Stage.STYLE_MODEL, "model", None, "pytorch", "mlflow")
+    def style_model(
+        context: Context, config: Training, pipeline: HeldPipeline
+    ) -> dg.MaterializeResult:
+        """The current model version in MLflow, fitted to the reference. No other asset trains."""
+        is_for_one_dataset = "dagster/partition" in context.run.tags
+        with step(context, pipeline):
+            pipeline.run_stage(Stage.STYLE_MODEL, is_full=config.train or not is_for_one_dataset)
+        return _result(pipeline, Stage.STYLE_MODEL)
+
+    @asset(Stage.EMBEDDINGS, "scores", EMBEDDING_COLUMNS, "pytorch", "parquet")
+    def embeddings(context: Context, pipeline: HeldPipeline) -> Iterator[Any]:
+        """One row per kept frame: its 64-value style embedding under the current model."""
+        yield from _run_for_partitions(context, pipeline, Stage.EMBEDDINGS)
+
+    @asset(Stage.GAP_REPORT, "scores", SCORE_COLUMNS, "parquet")
+    def gap_report(context: Context, pipeline: HeldPipeline) -> Iterator[Any]:
+        """The dataset's gap to the reference, its verdict, and the page that explains them."""
+        yield from _run_for_partitions(context, pipeline, Stage.GAP_REPORT)
+
+    @asset(Stage.BENCHMARK, "scores", SCORE_COLUMNS, "parquet")
+    def benchmark(context: Context, pipeline: HeldPipeline) -> dg.MaterializeResult:
+        """One row per dataset, all under one model and reference, with the history of scores."""
+        with step(context, pipeline):
+            pipeline.run_stage(Stage.BENCHMARK, is_full=False)
+            sync_partitions(context.instance, pipeline.state)
+        return _result(pipeline, Stage.BENCHMARK)
+
+    return [raw_frames, frame_features, day_frames, style_model, embeddings, gap_report, benchmark]
 
 
-@dg.asset(deps=[day_frames], group_name="model", kinds={"pytorch", "mlflow"})
-def style_model(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """The current model version in MLflow. Only a full refresh with changed inputs trains."""
-    model = modelling.ensure_model(workspace, may_train=is_full_refresh(context, workspace))
-    context.add_asset_metadata(metadata.of_model(workspace, model))
+@contextmanager
+def step(context: Context | dg.OpExecutionContext, pipeline: Pipeline) -> Iterator[None]:
+    """Send the work's messages to the run's log, and announce a fault of the whole workspace."""
+    with logging_to(context.log), announcing(pipeline.state.home):
+        try:
+            yield
+        except SeddError as error:
+            raise dg.Failure(str(error), allow_retries=False) from error
 
 
-@dataset_asset(
-    "scores",
-    [day_frames, style_model],
-    **{name: f"{kind}: {text}" for name, (kind, text) in scoring.EMBEDDING_COLUMNS.items()},
-)
-def embeddings(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """One row per kept frame: its 64-value style embedding under the current model, as Parquet."""
-    model = modelling.ensure_model(workspace, may_train=False)
-    for name in datasets_of(context, workspace):
-        scoring.embed_dataset(workspace, name)
-        shown = metadata.of_frames(workspace.folder(name).record) | {
-            "model_version": model.version,
-            "file": dg.MetadataValue.path(workspace.output.address(publishing.EMBEDDINGS_FILE)),
-        }
-        context.add_asset_metadata(shown, partition_key=name)
-    publishing.publish_embeddings(workspace)
+def _own(context: Context) -> list[str]:
+    return list(context.partition_keys)
 
 
-@dataset_asset(
-    "scores",
-    [embeddings],
-    sedd1="float: the distance between mean embeddings",
-    sedd2="float: the unbiased squared MMD",
-    sedd1_interval="float[2]: 95%, from the drives",
-    status="string: scored, failed, unscored or expired",
-)
-def gap_report(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """The dataset's gap to the reference, and the page that explains it."""
-    modelling.ensure_model(workspace, may_train=False)
-    for name in datasets_of(context, workspace):
-        row = publishing.publish_dataset(workspace, name)
-        context.add_asset_metadata(metadata.of_row(workspace, row), partition_key=name)
+def _run_for_partitions(context: Context, pipeline: Pipeline, stage: Stage) -> Iterator[Any]:
+    with step(context, pipeline):
+        folders = [pipeline.state.dataset(name) for name in _own(context)]
+        pipeline.require_done(folders, Stage(stage - 1))
+        pipeline.run_stage(stage, is_full=False)
+    yield from _partition_events(context, pipeline, stage)
 
 
-@dg.asset(
-    deps=[gap_report],
-    group_name="scores",
-    metadata=metadata.columns(
-        name="string: the dataset",
-        role="string: reference, training or candidate",
-        frames="int: how many were scored",
-        sedd1="float: the headline gap",
-        sedd2="float: the finer gap",
-    ),
-)
-def benchmark(context: dg.AssetExecutionContext, workspace: WorkspaceSession) -> None:
-    """One row per dataset, all under one model and reference, with the history of scores."""
-    modelling.ensure_model(workspace, may_train=False)
-    results = publishing.publish_benchmark(workspace)
-    context.add_asset_metadata(metadata.of_benchmark(workspace, results))
+def _partition_events(context: Context, pipeline: Pipeline, stage: Stage) -> Iterator[Any]:
+    """Report the other datasets that the stage rewrote, and then the run's own or their failure."""
+    instance, state, own = context.instance, pipeline.state, _own(context)
+    versions = events.dataset_versions(state, stage)
+    failed = [state.datasets[name] for name in own if name not in versions]
+    is_single = len(own) == 1
+    # A range is one output with one data version, so its partitions are reported one by one.
+    yield from events.report_partitions(instance, state, stage, besides=own if is_single else ())
+    if failed and is_single:
+        yield from evaluations(instance, failed[0])
+        yield from summaries(instance, state)
+        cause = failed[0].record.failure or failed[0].record.problem
+        raise dg.Failure(cause, allow_retries=False)
+    if is_single:
+        shown = metadata.describe(state, stage, state.datasets[own[0]])
+        yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(versions[own[0]]))
 
 
-ASSETS = [raw_frames, frame_features, day_frames, style_model, embeddings, gap_report, benchmark]
+def _result(pipeline: Pipeline, stage: Stage) -> dg.MaterializeResult:
+    return dg.MaterializeResult(
+        metadata=metadata.describe(pipeline.state, stage, None),
+        data_version=dg.DataVersion(events.workspace_version(pipeline.state, stage)),
+    )

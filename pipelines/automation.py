@@ -1,80 +1,137 @@
-"""The inbox sensor and the scheduled refresh."""
+"""The inbox sensor and the scheduled refresh. Both only read, and ask for runs."""
 
 import time
+from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 
-from pipelines.jobs import refresh_job
-from pipelines.partitions import full_refresh_tags, sync_partitions
-from pipelines.runs import KILLED_TAG, fail_killed_runs, unfinished_runs
+from pipelines import events
+from pipelines.jobs import console_level
+from pipelines.partitions import partition_changes, partitions_of
+from pipelines.requests import (
+    catch_up_request,
+    failures_to_show,
+    is_dagster_behind,
+    refresh_request,
+)
+from pipelines.resources import WorkspaceResource
+from pipelines.runs import live_runs
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
-from sedd_ops.workspace.home import Home
-from sedd_ops.workspace.modelling import require_reference
-from sedd_ops.workspace.session import Session
+from sedd_ops.workspace import plan
+from sedd_ops.workspace.records import Stage
 from sedd_ops.workspace.settings import InboxSettings, ScheduleSettings
+from sedd_ops.workspace.state import WorkspaceState
 
-LANDING_TAG = "sedd/landing"
-LOOK_SECONDS = 40  # a tick is cut off at 60
+ATTEMPT_TAG = "sedd/attempt"
+LOOK_SECONDS = 30  # a tick is cut off at 60
 RETRY_SECONDS = 600
+QUICK_RETRIES = 3
 
 
-def inbox_sensor(settings: InboxSettings) -> dg.SensorDefinition:
+def inbox_sensor(settings: InboxSettings, jobs: Sequence[Any]) -> dg.SensorDefinition:
     @dg.sensor(
         name="inbox",
-        description="Launches one run of the whole graph when a batch lands or changes.",
-        job=refresh_job,
+        description="Launches a run when a batch lands or changes, or anything else is outdated.",
+        jobs=jobs,
         minimum_interval_seconds=settings.poll_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def watch(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    def watch(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> dg.SensorResult:
         try:
-            return _landing(context.instance, Home.find())
+            return _tick(context.instance, workspace.read())
         except SeddError as error:
-            return dg.SkipReason(str(error))
+            return dg.SensorResult(skip_reason=str(error))
 
     return watch
 
 
-def refresh_schedule(settings: ScheduleSettings) -> dg.ScheduleDefinition:
+def refresh_schedule(settings: ScheduleSettings, job: Any) -> dg.ScheduleDefinition:
     @dg.schedule(
         name="scheduled_refresh",
         description="Looks at every source, and scores again what has changed.",
-        job=refresh_job,
+        job=job,
         cron_schedule=settings.cron,
         execution_timezone=settings.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
-    def refresh(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-        require_reference(session := Session(Home.find()))
-        return dg.RunRequest(tags=full_refresh_tags(context.instance, session))
+    def refresh() -> dg.RunRequest:
+        return dg.RunRequest(run_config=console_level("WARNING"))
 
     return refresh
 
 
-def _landing(instance: dg.DagsterInstance, home: Home) -> dg.RunRequest | dg.SkipReason:
-    sightings = Session(home).inbox.admit(seconds=LOOK_SECONDS)
-    fail_killed_runs(instance, home)
-    is_busy = unfinished_runs(instance)
-    session = Session(home)
-    sync_partitions(instance, session)
-    require_reference(session)
-    # What the benchmark shows decides, and not a run key: a failed run would use that up.
-    landed = {
-        name: sighting.stamp
-        for name, sighting in sightings.items()
-        if sighting.is_complete and sighting.stamp != session.folder(name).record.published_stamp
-    }
-    if not landed:
-        arriving = sum(not sighting.is_complete for sighting in sightings.values())
-        return dg.SkipReason(f"Nothing new is complete; {arriving} still arriving.")
-    if is_busy:
-        return dg.SkipReason(f"{len(landed)} landed, and wait for the run in progress.")
-    landing = {LANDING_TAG: fingerprint(landed, session.settings.model_dump())}
-    for tried in instance.get_run_records(dg.RunsFilter(tags=landing), limit=1):
-        is_recent = time.time() - tried.update_timestamp.timestamp() < RETRY_SECONDS
-        if is_recent and KILLED_TAG not in tried.dagster_run.tags:
-            return dg.SkipReason(
-                "The last run left these batches unscored; it is tried again soon."
+def _tick(instance: dg.DagsterInstance, state: WorkspaceState) -> dg.SensorResult:
+    missing, _ = partition_changes(instance, state)
+    request, reason, work = _next_request(instance, state)
+    if request:
+        attempt = fingerprint(work, state.home.id, state.settings.model_dump(exclude={"alerts"}))
+        if _was_just_tried(instance, attempt):
+            request, reason = None, f"The last run left this undone, so it waits a while: {reason}"
+        else:
+            request = request.with_replaced_attrs(tags={ATTEMPT_TAG: attempt})
+    if request and request.partition_key and request.partition_key not in state.datasets:
+        missing.append(request.partition_key)
+    return dg.SensorResult(
+        run_requests=[request] if request else [],
+        skip_reason=None if request else reason,
+        dynamic_partitions_requests=[partitions_of(state.home).build_add_request(missing)]
+        if missing
+        else [],
+    )
+
+
+def _next_request(
+    instance: dg.DagsterInstance, state: WorkspaceState
+) -> tuple[dg.RunRequest | None, str, object]:
+    """The run that is needed, the reason in words, and what identifies its work."""
+    state.require_reference()
+    if live_runs(instance, state.home):
+        return None, "A run is in progress.", None
+    deadline, landed, arriving = time.monotonic() + LOOK_SECONDS, {}, 0
+    for batch, files in state.inbox.arrivals(glance=True):
+        if files.is_complete:
+            landed[batch.name] = files.stamp
+        arriving += not files.is_complete
+        if time.monotonic() > deadline:
+            break
+    if landed:
+        first, *others = landed
+        return refresh_request(first, also=others, is_full=True), f"{first} has landed.", landed
+
+    # A workspace that Dagster has never heard of waits for a landing, the schedule or a person.
+    has_begun = any(events.heard_version(instance, stage) for stage in Stage) or any(
+        folder.is_batch and not folder.record.row for folder in state.all
+    )
+    if has_begun:
+        due = [str(one) for one in plan.plan(state, is_full=False)]
+        if due or is_dagster_behind(instance, state):
+            is_full = state.settings.inbox.role == "training" or state.registry.current is None
+            work = (due, state.benchmark and state.benchmark.key, _listings(state))
+            return catch_up_request(is_full=is_full), "; ".join(due[:3]) or "new scores.", work
+        for name in failures_to_show(instance, state):
+            record = state.datasets[name].record
+            return (
+                refresh_request(name),
+                f"{name} has failed.",
+                (record.failure, record.listing_key),
             )
-    return dg.RunRequest(tags=full_refresh_tags(instance, session) | landing)
+    return None, f"Nothing new is complete; {arriving} still arriving.", None
+
+
+def _listings(state: WorkspaceState) -> list[str | None]:
+    return [folder.record.listing_key for folder in state.all]
+
+
+def _was_just_tried(instance: dg.DagsterInstance, attempt: str) -> bool:
+    """A run that was stopped or killed is repeated at once, a few times. Any other waits."""
+    tried = instance.get_run_records(dg.RunsFilter(tags={ATTEMPT_TAG: attempt}), QUICK_RETRIES)
+    since = time.time() - RETRY_SECONDS
+    recent = [run.dagster_run for run in tried if run.update_timestamp.timestamp() > since]
+    if not recent:
+        return False
+    has_ended = (
+        recent[0].is_success or recent[0].tags.get("dagster/failure_reason") == "STEP_FAILURE"
+    )
+    return has_ended or len(recent) == QUICK_RETRIES

@@ -1,36 +1,39 @@
-"""What Dagster loads. The schedule, the sensor's interval and the gate follow `sedd.toml`."""
+"""What Dagster loads. The schedule and the sensor's interval follow `sedd.toml`."""
 
 import dagster as dg
 
-from pipelines import checks
-from pipelines.assets import ASSETS
+from pipelines.assets import build_assets
 from pipelines.automation import inbox_sensor, refresh_schedule
-from pipelines.jobs import add_dataset, refresh_everything, refresh_job
-from pipelines.resources import workspace_session
+from pipelines.checks import dataset_checks
+from pipelines.jobs import build_jobs
+from pipelines.partitions import partitions_of
+from pipelines.resources import PipelineResource, WorkspaceResource
+from pipelines.runs import WORKSPACE_TAG
 from sedd_ops.base.errors import SeddError
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.settings import Settings
 
 
-def definitions_for(settings: Settings) -> dg.Definitions:
+def definitions_for(home: Home) -> dg.Definitions:
+    try:
+        settings = home.settings()
+    except SeddError:  # the UI opens all the same, and the sensor and each run name the fault
+        settings = Settings()
+    partitions = partitions_of(home)
+    jobs = {job.name: job for job in build_jobs({WORKSPACE_TAG: home.id})}
     return dg.Definitions(
-        assets=ASSETS,
-        asset_checks=[checks.usable, *([checks.gate] if settings.gate else [])],
-        jobs=[refresh_job, add_dataset, refresh_everything],
-        sensors=[inbox_sensor(settings.inbox)],
-        schedules=[refresh_schedule(settings.schedule)],
-        resources={"workspace": workspace_session},
+        assets=build_assets(partitions),
+        asset_checks=[dataset_checks(partitions)],
+        jobs=list(jobs.values()),
+        sensors=[inbox_sensor(settings.inbox, [jobs["refresh"], jobs["catch_up"]])],
+        schedules=[refresh_schedule(settings.schedule, jobs["refresh_everything"])],
+        resources={
+            "workspace": WorkspaceResource(folder=str(home.root)),
+            "pipeline": PipelineResource(folder=str(home.root)),
+        },
         # The stages share one lock, one loaded model and one cache.
         executor=dg.in_process_executor,
     )
 
 
-def _settings_or_defaults() -> Settings:
-    """The UI opens without usable settings too; the sensor and each run then name the fault."""
-    try:
-        return Home.find().settings()
-    except SeddError:
-        return Settings()
-
-
-defs = definitions_for(_settings_or_defaults())
+defs = definitions_for(Home.find())

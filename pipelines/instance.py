@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from pipelines.runs import fail_killed_runs
+from pipelines.runs import fail_dead_runs
 from sedd_ops.base.files import write_atomically
 from sedd_ops.workspace.home import Home
 
@@ -33,7 +33,8 @@ def open_instance(home: Home) -> dg.DagsterInstance:
                 instance.get_runs_count()
                 instance.get_asset_keys()
             scratch.rename(folder)
-        write_atomically(folder / "dagster.yaml", settings)
+        if (folder / "dagster.yaml").read_bytes() != settings:
+            write_atomically(folder / "dagster.yaml", settings)
         instance = dg.DagsterInstance.from_config(str(folder))
-        fail_killed_runs(instance, home)
+        fail_dead_runs(instance, home)
     return instance

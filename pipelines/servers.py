@@ -1,62 +1,117 @@
-"""The Dagster UI, the MLflow UI and the reports, each on loopback only."""
+"""The Dagster UI and daemon, the MLflow UI and the reports, each on loopback only."""
 
+import logging
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from typing import NoReturn
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import psutil
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.progress import say
+from sedd_ops.base.secrets import redact
+from sedd_ops.workspace.editing import start_workspace
 from sedd_ops.workspace.home import LOOPBACK, Home
-from sedd_ops.workspace.session import Session
+from sedd_ops.workspace.pipeline import Pipeline
+from sedd_ops.workspace.state import WorkspaceState
+
+log = logging.getLogger("sedd_ops.servers")
+
+RESTART_SECONDS = 2
+STOP_SECONDS = 15
 
 
-def serve_dagster(home: Home, port: int) -> NoReturn:
+def serve_dagster(home: Home, port: int) -> None:
     from pipelines.instance import dagster_home, open_instance, packaged
+    from pipelines.partitions import sync_partitions
 
-    session = Session(home)
     _require_free(port)
-    open_instance(home).dispose()
-    if "://" not in session.inbox.location:
-        os.makedirs(session.inbox.location, exist_ok=True)  # noqa: PTH103
-    say(f"Dagster: http://{LOOPBACK}:{port}\nInbox:   {session.inbox.location}")
-    os.environ.update(DAGSTER_HOME=str(dagster_home(home)), SEDD_WORKSPACE=str(home.root))
-    os.chdir(dagster_home(home))
-    if session.output.is_local:
+    start_workspace(home)
+    state = WorkspaceState(home)
+    with open_instance(home) as instance:
+        sync_partitions(instance, state)
+    if "://" not in state.inbox.location:
+        Path(state.inbox.location).mkdir(parents=True, exist_ok=True)
+    log.info("Dagster: http://%s:%d", LOOPBACK, port)
+    log.info("Inbox:   %s", redact(state.inbox.location))
+    if state.output.is_local:
         # A browser follows no link from the UI to a file, so the reports get a server too.
-        say(f"Reports: {home.url('reports')}/")
-        command = ["-m", __name__, session.output.address("reports"), str(home.port("reports"))]
-        reports = subprocess.Popen([sys.executable, *command], stdin=subprocess.PIPE)
-        assert reports.stdin
-        os.set_inheritable(reports.stdin.fileno(), True)
-    options = ["-w", str(packaged("workspace.yaml")), "-h", LOOPBACK, "-p", str(port)]
-    _become("dagster", "dev", *options, "--log-level", "warning")
+        log.info("Reports: %s/", home.url("reports"))
+        _serve(partial(_Reports, directory=state.output.address("reports")), home.port("reports"))
+    shared = ["-w", str(packaged("workspace.yaml")), "--log-level", "warning"]
+    servers = {
+        "webserver": ["dagster_webserver", *shared, "-h", LOOPBACK, "-p", str(port)],
+        "daemon": ["dagster.daemon", "run", *shared],
+    }
+    settings = {"DAGSTER_HOME": str(dagster_home(home)), "SEDD_WORKSPACE": str(home.root)}
+    _supervise(servers, dagster_home(home), settings)
 
 
 def serve_mlflow(home: Home, port: int | None) -> None:
-    with Session.open(home) as session:
-        if session.settings.storage.mlflow:
-            say(f"This workspace uses the MLflow server at {session.registry.ui_url}")
-            return
-        session.registry.create()
-    _require_free(port := port or home.port("mlflow"))
-    say(f"MLflow: http://{LOOPBACK}:{port}")
-    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    os.chdir(home.state / "mlflow")
+    registry = WorkspaceState(home).registry
+    if home.settings().storage.mlflow:
+        log.info("This workspace uses the MLflow server at %s", registry.ui_url)
+        return
+    linked_port = home.port("mlflow")
+    port = port or linked_port
+    _require_free(port)
+    with Pipeline.open(home):
+        registry.create()
+    log.info("MLflow: http://%s:%d", LOOPBACK, port)
+    if port != linked_port:  # Dagster's links name the workspace's own port
+        _serve(partial(_Redirect, port=port), linked_port)
     options = ["--host", LOOPBACK, "--port", str(port), "--workers", "1"]
-    _become("mlflow", "server", "--backend-store-uri", session.registry.uri, *options)
+    server = ["mlflow", "server", "--backend-store-uri", registry.uri, *options]
+    _supervise(
+        {"MLflow server": server}, registry.folder, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    )
 
 
-def _become(*module_and_arguments: str) -> NoReturn:
-    """Replace this process, so that signals reach the server itself."""
-    # A shell's background job inherits an ignored SIGINT, and Dagster would then never stop.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execv(sys.executable, [sys.executable, "-W", "ignore", "-m", *module_and_arguments])
+def _supervise(
+    modules: Mapping[str, Sequence[str]], folder: Path, settings: Mapping[str, str]
+) -> None:
+    """Keep these Python modules running, starting any that dies again, until told to stop."""
+    stop = threading.Event()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: stop.set())
+
+    def start(name: str) -> subprocess.Popen[bytes]:
+        command = [sys.executable, "-W", "ignore", "-m", *modules[name]]
+        return subprocess.Popen(command, cwd=folder, env=os.environ | dict(settings))
+
+    running = {name: start(name) for name in modules}
+    try:
+        while not stop.wait(RESTART_SECONDS):
+            for name, process in running.items():
+                if process.poll() is not None:
+                    log.warning("The %s ended with %d, and starts again.", name, process.returncode)
+                    running[name] = start(name)
+    finally:
+        _stop(list(running.values()))
+
+
+def _stop(processes: Sequence[subprocess.Popen[bytes]]) -> None:
+    """Stop the servers, and the code servers and workers that they have started."""
+    family = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            server = psutil.Process(process.pid)
+            family += [server, *server.children(recursive=True)]
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            member.terminate()
+    for member in psutil.wait_procs(family, timeout=STOP_SECONDS)[1]:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
 
 
 def _require_free(port: int) -> None:
@@ -68,18 +123,28 @@ def _require_free(port: int) -> None:
         ) from error
 
 
-def _serve_reports(folder: str, port: int) -> None:
-    """Until standard input closes, which it does when the Dagster UI ends."""
+def _serve(handler: Any, port: int) -> None:
     try:
-        handler = partial(SimpleHTTPRequestHandler, directory=folder)
         server = ThreadingHTTPServer((LOOPBACK, port), handler)
     except OSError:
-        say(f"Port {port} is taken, so the UI's links to reports will not work: open {folder}")
+        log.warning("Port %d is taken, so Dagster's links to it will not work.", port)
         return
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    sys.stdin.read()
 
 
-if __name__ == "__main__":
-    _serve_reports(sys.argv[1], int(sys.argv[2]))
+class _Reports(SimpleHTTPRequestHandler):
+    def log_message(self, *_: Any) -> None:
+        """Each page that is opened is no news."""
+
+
+class _Redirect(BaseHTTPRequestHandler):
+    def __init__(self, *arguments: Any, port: int) -> None:
+        self._port = port
+        super().__init__(*arguments)
+
+    def do_GET(self) -> None:
+        self.send_response(302)
+        self.send_header("Location", f"http://{LOOPBACK}:{self._port}/")
+        self.end_headers()
+
+    log_message = _Reports.log_message

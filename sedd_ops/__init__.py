@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sedd_ops.base.errors import SeddError
-    from sedd_ops.comparison.compare import compare
+    from sedd_ops.comparison import compare
     from sedd_ops.datasets.inspection import inspect
     from sedd_ops.datasets.source import Source
     from sedd_ops.scoring.loss import SeddLoss
@@ -21,7 +21,7 @@ _MODULES = {
     "SeddLoss": "scoring.loss",
     "Source": "datasets.source",
     "Workspace": "workspace.workspace",
-    "compare": "comparison.compare",
+    "compare": "comparison",
     "inspect": "datasets.inspection",
 }
 

@@ -40,6 +40,8 @@ def compare(
     peers: Annotated[
         list[str] | None, typer.Option("--with", help="Add a column: fid, kid or centre.")
     ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    threads: Annotated[int | None, typer.Option(help="By default, the cores allowed.")] = None,
     limits: dict[str, Any],
     selection: dict[str, Any],
     as_json: Json = False,
@@ -53,6 +55,8 @@ def compare(
         model=model,
         weights=weights,
         peers=peers or (),
+        device=device,
+        threads=threads,
         **limits,
         **selection,
     )
@@ -60,6 +64,10 @@ def compare(
         show_json(results.as_dict())
     else:
         show_results(results)
+        for verdict in results.verdicts:
+            show_verdict(verdict)
+        if results.report:
+            show(f"Report: {results.report}")
     raise typer.Exit(results.exit_code)
 
 
@@ -68,13 +76,20 @@ def gate(
     name: Name,
     *,
     limits: dict[str, Any],
+    rolling: Annotated[
+        bool, typer.Option("--rolling", help="Against the last of its series that passed.")
+    ] = False,
     save: Annotated[bool, typer.Option("--save", help="Apply it to every candidate.")] = False,
     workspace: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Judge a dataset's SEDD1: exit 0 for a pass, 1 for a fail, 3 when it is inconclusive."""
+    limits |= {"rolling": True} if rolling else {}
     verdict = sedd_ops.Workspace(workspace).gate(name, save=save, **limits)
-    (show_json if as_json else show_verdict)(verdict.as_dict())
+    if as_json:
+        show_json(verdict.as_dict())
+    else:
+        show_verdict(verdict)
     raise typer.Exit(verdict.exit_code)
 
 

@@ -1,5 +1,6 @@
 """The commands, gathered, and how a failure ends the process."""
 
+import argparse
 import io
 import os
 import sys
@@ -9,7 +10,10 @@ import typer
 
 from pipelines.cli import frames, gate, guidance, options, studies, workspace
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.names import printable
 from sedd_ops.base.progress import log_to_terminal
+from sedd_ops.base.secrets import redact
+from sedd_ops.reports.stale import withdraw_reports
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PANELS = {
@@ -44,10 +48,25 @@ def main() -> None:
     log_to_terminal()
     try:
         app(prog_name="sedd")
+    except SystemExit as ended:
+        if ended.code == 2:  # a mistyped option, found before the command could run
+            _withdraw_reports()
+        raise
+    except KeyboardInterrupt:
+        sys.exit(130)
     except SeddError as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
     except OSError as error:
-        print(f"{error}: free some space or check the path, then run this again.", file=sys.stderr)
+        remedy = "free some space or check the path, then run this again."
+        print(printable(redact(f"{error}: {remedy}")), file=sys.stderr)
     except Exception:
-        traceback.print_exc()
+        print(redact(traceback.format_exc()), file=sys.stderr)
     sys.exit(2)
+
+
+def _withdraw_reports() -> None:
+    outputs = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for option in ("--out", "--summary"):
+        outputs.add_argument(option, nargs="?")
+    if "compare" in sys.argv:
+        withdraw_reports(**vars(outputs.parse_known_args()[0]))

@@ -1,12 +1,13 @@
 """Commands that keep a workspace."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import sedd_ops
-from pipelines.cli.display import show, show_json, show_results
+from pipelines.cli.display import show, show_failed_gates, show_json, show_results
 from pipelines.cli.frames import Location, frame_options
 from pipelines.cli.options import Folder, Json, Name
 
@@ -19,28 +20,33 @@ def add(
     location: Location,
     *,
     selection: dict[str, Any],
-    role: Annotated[str, typer.Option(help="reference, training or candidate.")] = "candidate",
-    origin: Annotated[str | None, typer.Option(help="real or synthetic, for validate.")] = None,
+    role: Annotated[
+        str | None, typer.Option(help="reference, training or candidate (the default).")
+    ] = None,
+    series: Annotated[str | None, typer.Option(help="The builds that it belongs with.")] = None,
+    origin: Annotated[str | None, typer.Option(help="real, synthetic, neural or enhanced.")] = None,
     family: Annotated[str | None, typer.Option(help="Its fleet or renderer, for validate.")] = None,
     workspace: Folder = None,
 ) -> None:
     """Add a dataset to sedd.toml, creating that file if needed."""
-    frames = sedd_ops.Workspace(workspace).add(
-        name, location, role=role, origin=origin, family=family, **selection
-    )
-    show(f"Added {name} as {role}: {frames:,} frames listed.")
+    opened = sedd_ops.Workspace(workspace)
+    given = {"role": role, "series": series, "origin": origin, "family": family, **selection}
+    frames = opened.add(name, location, **given)
+    show(f"Added {name} as {opened.home.settings().datasets[name].role}: {frames:,} frames listed.")
 
 
 def remove(name: Name, workspace: Folder = None) -> None:
     """Take a dataset off the benchmark. Its files are left alone."""
-    sedd_ops.Workspace(workspace).remove(name)
+    from pipelines.launch import tell_dagster
+
+    opened = sedd_ops.Workspace(workspace)
+    opened.remove(name)
+    tell_dagster(opened.home)
     show(f"Removed {name}.")
 
 
 def refresh(
-    names: Annotated[
-        list[str] | None, typer.Argument(help="Only these, under the current model.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Only these, without training.")] = None,
     workspace: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -48,11 +54,14 @@ def refresh(
     from pipelines.launch import run_refresh
 
     home = sedd_ops.Workspace(workspace).home
-    results = run_refresh(home, names or [])
+    results = run_refresh(home, names or None)
     if as_json:
         show_json(results.as_dict())
     else:
         show_results(results)
+        show(f"Report: {results.report}")
+        if results.verdicts:
+            show_failed_gates(results.verdicts)
     # A bad batch in the inbox is that batch's failure; a dataset that was asked for is this run's.
     asked_for = names or home.settings().datasets
     for row in results.rows:
@@ -84,9 +93,8 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Build a small sample workspace and refresh it."""
-    from sedd_ops.base.progress import say
     from sedd_ops.demo.build import build_demo, describe_demo
 
     build_demo(folder)
     refresh(None, folder, as_json)
-    say(describe_demo(folder))
+    print(describe_demo(folder), file=sys.stderr)

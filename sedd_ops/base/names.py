@@ -31,3 +31,10 @@ def slug(name: str) -> str:
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "dataset"
     return f"{readable}.{fingerprint(name)[:10]}"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with its control characters spelled out so that none can act."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

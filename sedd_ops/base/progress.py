@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-
-def say(message: str) -> None:
-    Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True).print(message)
+from sedd_ops.base.names import printable
 
 
 @contextmanager
@@ -26,13 +24,16 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         redirect_stdout=False,
     )
     with bar:
-        task = bar.add_task(label, total=total)
+        task = bar.add_task(printable(label), total=total)
         yield lambda steps: bar.advance(task, steps)
 
 
 class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(self.format(record))
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        console.print(printable(record.getMessage()))
+        if record.exc_info:
+            console.print(logging.Formatter().formatException(record.exc_info))
 
 
 _TERMINAL = _Terminal()

@@ -7,7 +7,7 @@ import polars as pl
 from sedd_ops.gap.breakdown import LikeForLike
 from sedd_ops.gap.score import Gap
 from sedd_ops.gap.wording import counted, figure, span
-from sedd_ops.reports.inputs import Row
+from sedd_ops.scoring.results import Row
 
 
 def benchmark_answer(rows: Sequence[Row], floor: Gap | None) -> list[str]:
@@ -27,7 +27,7 @@ def benchmark_answer(rows: Sequence[Row], floor: Gap | None) -> list[str]:
         ]
         if next_gap.sedd1_interval[0] <= near.sedd1_interval[1]:
             answer.append(f"The intervals of {best.name} and {second.name} overlap.")
-    if failing := sum(bool(row.verdict and row.verdict["outcome"] == "fail") for row in rows):
+    if failing := sum(bool(row.verdict and row.verdict.outcome == "fail") for row in rows):
         answer.append(f"The gate fails {counted(failing, 'dataset')}.")
     if missing := len(judged) - len(scored):
         answer.append(f"No score for {counted(missing, 'dataset')}: the table says why.")

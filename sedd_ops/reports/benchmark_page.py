@@ -5,29 +5,27 @@ from collections.abc import Sequence
 import polars as pl
 
 from sedd_ops.gap.reference import Reference
-from sedd_ops.gap.screening import Screening
 from sedd_ops.gap.sets import EmbeddedSet
 from sedd_ops.reports.answers import benchmark_answer
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.history import history_chart, recent_scores
-from sedd_ops.reports.inputs import Pictures, Provenance, Row, ranked
+from sedd_ops.reports.pictures import Album, Pictures
 from sedd_ops.reports.plots import Scale
 from sedd_ops.reports.style_map import style_map
 from sedd_ops.reports.tables import score_table
-from sedd_ops.reports.thumbnails import Album
+from sedd_ops.scoring.results import Results, ranked
 
 
 def benchmark_report(
-    rows: Sequence[Row],
+    results: Results,
     sets: Sequence[EmbeddedSet],
     reference: Reference,
-    provenance: Provenance,
     history: pl.DataFrame | None,
     pictures: Pictures,
-    screenings: Sequence[Screening] = (),
 ) -> dict[str, bytes]:
-    """The files, by their path in the reports folder."""
-    rows, floor = ranked(rows), reference.floor
+    """The files, by their path in the reports folder. `sets` are those that the map shows."""
+    rows, floor = ranked(results.all_rows), reference.floor
+    provenance, screenings = results.provenance, results.screenings
     answer = benchmark_answer(rows, floor)
     real = {one.name for one in reference.sets} - {r.name for r in rows if r.role != "reference"}
     others = sorted((one for one in sets if one.name not in real), key=lambda one: one.name)

@@ -11,12 +11,12 @@ from sedd_ops.gap.sets import EmbeddedSet
 from sedd_ops.reports.answers import dataset_answer, where_it_lies
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.heat import pooled_heat
-from sedd_ops.reports.inputs import Pictures, Provenance, Row
 from sedd_ops.reports.least_real import least_real
+from sedd_ops.reports.pictures import Album, Pictures, evenly
 from sedd_ops.reports.plots import Scale
 from sedd_ops.reports.style_map import style_map
 from sedd_ops.reports.tables import score_table
-from sedd_ops.reports.thumbnails import Album, evenly
+from sedd_ops.scoring.results import Provenance, Row
 
 MOST_NIGHT_FRAMES = 48
 
@@ -27,6 +27,8 @@ def dataset_report(
     reference: Reference,
     provenance: Provenance,
     pictures: Pictures,
+    *,
+    has_diagnosis: bool = False,
 ) -> dict[str, bytes]:
     """The files, by their path in the reports folder. Without a score the page says why."""
     scored = embedded if row.gap and embedded else None
@@ -55,6 +57,7 @@ def dataset_report(
         "dataset.html",
         answer=answer,
         row=row,
+        has_diagnosis=has_diagnosis,
         scale=Scale.for_rows([row], reference.floor),
         groups=[part.to_dicts() for part in groups.partition_by("by")],
         group_scale=Scale.holding(drawn.select("sedd1", "sedd1_high").rows(), reference.floor),

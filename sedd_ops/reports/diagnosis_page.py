@@ -11,7 +11,7 @@ from sedd_ops.base.names import slug
 from sedd_ops.diagnosis.findings import Diagnosis
 from sedd_ops.gap.reference import Reference
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
-from sedd_ops.reports.inputs import Provenance
+from sedd_ops.scoring.results import Provenance
 
 _COLUMNS = {
     "name": pl.String,

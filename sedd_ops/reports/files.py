@@ -11,7 +11,7 @@ import polars as pl
 from sedd_ops.base.names import slug
 from sedd_ops.gap import wording
 from sedd_ops.gap.score import Gap
-from sedd_ops.reports.inputs import Provenance
+from sedd_ops.scoring.results import Provenance
 
 FORMAT_VERSION = 1
 

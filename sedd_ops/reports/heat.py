@@ -11,7 +11,7 @@ import numpy as np
 from sedd_ops.gap.intervals import TINY
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet, even_samples
-from sedd_ops.reports.inputs import Pictures
+from sedd_ops.reports.pictures import Pictures
 
 ROWS, COLUMNS = 9, 16
 POOLED_FRAMES = 300

@@ -8,8 +8,8 @@ import polars as pl
 from markupsafe import Markup
 
 from sedd_ops.gap.score import Gap
-from sedd_ops.reports.inputs import Provenance
 from sedd_ops.reports.marks import COLOURS, Mark, mark
+from sedd_ops.scoring.results import Provenance
 
 MOST_SCORES = 1500
 GREY = "#aab1b9"

@@ -10,8 +10,7 @@ from sedd_ops.gap.distances import distances_to, nearest
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
 from sedd_ops.reports.heat import crop_shares
-from sedd_ops.reports.inputs import Pictures
-from sedd_ops.reports.thumbnails import Album
+from sedd_ops.reports.pictures import Album, Pictures
 
 SHOWN = 8
 

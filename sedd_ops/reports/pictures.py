@@ -1,8 +1,9 @@
 """What the reports show of single frames, served from the cache."""
 
+import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,22 @@ from sedd_ops.style.views import view_seed
 if TYPE_CHECKING:
     from sedd_ops.style.model import StyleModel
     from sedd_ops.style.store import FeatureStore
+
+
+PAGE_BYTES = 7_500_000
+
+
+class Pictures(Protocol):
+    """What the cache holds of each frame. No image is read for a report."""
+
+    def thumbnails(self, dataset: str, frames: Sequence[str]) -> list[bytes | None]:
+        """JPEG bytes, or None where there is no picture."""
+
+    def crops(self, dataset: str, frames: Sequence[str]) -> tuple[np.ndarray, np.ndarray] | None:
+        """Boxes (frames, crops, 4) as top, left, bottom and right shares, and their embeddings."""
+
+    def dropped_as_night(self, dataset: str) -> list[str]:
+        """The frames that the night filter left out."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +65,28 @@ class CachedPictures:
         rows = wanted.join(found.table, on="frame", maintain_order="left")
         # A frozen reference may share its name with a dataset that holds other frames.
         return found.with_frames(rows) if len(rows) == len(frames) else None
+
+
+class Album:
+    """Hands out one page's pictures as data URLs, and stops when the page would grow too large."""
+
+    def __init__(self, pictures: Pictures) -> None:
+        self._pictures = pictures
+        self._room = PAGE_BYTES
+
+    def urls(self, dataset: str, frames: Sequence[str]) -> list[str | None]:
+        if not frames:
+            return []
+        return [self._url(jpeg) for jpeg in self._pictures.thumbnails(dataset, frames)]
+
+    def _url(self, jpeg: bytes | None) -> str | None:
+        url = "data:image/jpeg;base64," + base64.b64encode(jpeg or b"").decode()
+        if not jpeg or len(url) > self._room:
+            return None
+        self._room -= len(url)
+        return url
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` positions, spread over `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sedd_ops.gap.score import Gap
 from sedd_ops.reports.files import render
-from sedd_ops.reports.inputs import Row, ranked
+from sedd_ops.scoring.results import Row, ranked
 
 MOST_PICTURED = 20
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet, even_samples
 from sedd_ops.reports.marks import Mark, mark
-from sedd_ops.reports.thumbnails import Album, evenly
+from sedd_ops.reports.pictures import Album, evenly
 
 MOST_POINTS = 2000
 REAL_POINTS = 400

@@ -9,7 +9,7 @@ from sedd_ops.gap.score import Gap
 from sedd_ops.gap.wording import figure, span
 from sedd_ops.gap.worst import Offender
 from sedd_ops.reports.answers import benchmark_answer
-from sedd_ops.reports.inputs import Provenance, Row, ranked
+from sedd_ops.scoring.results import Results, ranked
 
 # An underscore inside a word is not emphasis, and names are full of those.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -17,10 +17,9 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIVE = re.compile(r"[@#](?=\w)|:(?=[\w/+-])|(?<=www)\.", re.IGNORECASE)
 
 
-def markdown_summary(
-    rows: Sequence[Row], verdicts: dict[str, Verdict], floor: Gap | None, provenance: Provenance
-) -> str:
-    rows = ranked(rows)
+def markdown_summary(results: Results) -> str:
+    rows, floor = ranked(results.all_rows), results.floor
+    verdicts = {verdict.name: verdict for verdict in results.verdicts}
     outcomes = {verdict.outcome for verdict in verdicts.values()}
     title = next((f"SEDD gate: {outcome}" for outcome in EXIT_CODES if outcome in outcomes), "SEDD")
     opening = [v.reason for v in verdicts.values()] or [" ".join(benchmark_answer(rows, floor))]
@@ -36,7 +35,7 @@ def markdown_summary(
         _table(["Dataset", "SEDD1", "95% interval", "SEDD2", "Frames"], scores),
         notes,
         *(block for verdict in verdicts.values() for block in _evidence(verdict, notes)),
-        text(f"Model {provenance.model_version}, reference {provenance.reference_version}."),
+        text(results.provenance.sentence),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

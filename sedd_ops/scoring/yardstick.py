@@ -1,22 +1,29 @@
 """A model, a reference and their version: the one way in which anything is scored."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.account import tally
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.gap.gate import Verdict, judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.gap.score import Gap, measure_gap
+from sedd_ops.gap.score import Gap, measure_gap, measure_own_gap
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.scoring.frozen import Frozen
+from sedd_ops.scoring.results import Row
 from sedd_ops.scoring.versions import footage_key, reference_version
-from sedd_ops.style.model import StyleModel
-from sedd_ops.style.store import FeatureStore
+
+if TYPE_CHECKING:  # a refresh with nothing to score does not wait for torch
+    from sedd_ops.style.model import StyleModel
+    from sedd_ops.style.store import FeatureStore
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +52,28 @@ class Yardstick:
     ) -> Self:
         """`real` holds whole datasets. The reference is their frames that were not trained on."""
         version = reference_version(model.id, [footage_key(one.frames) for one in real])
-        unseen = [one.take(np.flatnonzero(~is_trained_on(one.frames, model))) for one in real]
+        unseen = [_unseen(one, model) for one in real]
         return cls(model, model_version, Reference(unseen, model.bandwidth), version)
+
+    @classmethod
+    def from_frozen(cls, frozen: Frozen) -> Self:
+        from sedd_ops.style.model import StyleModel
+
+        model = StyleModel.from_bytes(frozen.model)
+        return cls(model, frozen.model_version, frozen.reference, frozen.reference_version)
+
+    def freeze(self) -> Frozen:
+        model = self.model.to_bytes()
+        return Frozen(model, self.model_version, self.reference, self.reference_version)
 
     def embed(self, dataset: Dataset, store: FeatureStore) -> EmbeddedSet:
         """The frames that a dataset is scored on, with their embeddings."""
         embeddings = store.embed(dataset, self.model)
         return self.leave_out_known(embedded_set(dataset, embeddings, store))
+
+    def leave_out_trained(self, embedded: EmbeddedSet) -> EmbeddedSet:
+        """A reference dataset's own frames, as far as they are part of the reference."""
+        return _unseen(embedded, self.model)
 
     def leave_out_known(self, embedded: EmbeddedSet) -> EmbeddedSet:
         """Drop frames that were trained on or are in the reference: they would flatter a score."""
@@ -67,12 +89,42 @@ class Yardstick:
         )
 
     def gap(self, embedded: EmbeddedSet) -> Gap:
-        return measure_gap(embedded, self.reference)
+        gap = measure_gap(embedded, self.reference)
+        return replace(gap, parts=self.model.split_gap(embedded.centre - self.reference.centre))
+
+    def distance(self, embeddings: np.ndarray) -> float:
+        """SEDD1 alone, without its interval."""
+        return float(np.linalg.norm(embeddings.mean(axis=0) - self.reference.centre))
+
+    def score(self, dataset: Dataset, embedded: EmbeddedSet, role: str) -> Row:
+        """A dataset's row. If it cannot be scored, the row says why."""
+        row = Row(dataset.name, role, account=dataset.account)
+        try:
+            dataset.require_usable()
+            return replace(row, gap=self.gap(embedded))
+        except SeddError as error:
+            return replace(row, status="failed", notes=(str(error),))
+
+    def score_reference(self, dataset: Dataset) -> Row:
+        """The row of a dataset of the reference: half of it against the rest."""
+        row = Row(dataset.name, "reference", account=dataset.account)
+        try:
+            return replace(row, gap=measure_own_gap(dataset.name, self.reference))
+        except SeddError as error:
+            return replace(row, status="unscored", notes=(str(error),))
 
     def judge(
-        self, candidate: EmbeddedSet, rule: GateRule, baseline: EmbeddedSet | None = None
+        self,
+        candidate: EmbeddedSet,
+        rule: GateRule,
+        baseline: EmbeddedSet | None = None,
+        anchors: Sequence[EmbeddedSet] = (),
     ) -> Verdict:
         return judge(candidate, self.reference, rule, baseline)
+
+
+def _unseen(embedded: EmbeddedSet, model: StyleModel) -> EmbeddedSet:
+    return embedded.take(np.flatnonzero(~is_trained_on(embedded.frames, model)))
 
 
 def is_trained_on(frames: pl.DataFrame, model: StyleModel) -> pl.Series:

@@ -1,6 +1,6 @@
 """Changes to `sedd.toml` that keep its comments and never leave it invalid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,40 +19,54 @@ from sedd_ops.workspace.settings import (
     SETTINGS_FILE,
     SETTINGS_FORMAT,
     DatasetSettings,
-    GateSettings,
+    Settings,
     parse_settings,
     read_settings_text,
 )
 
 
+def start_workspace(home: Home) -> None:
+    """Write the settings if there are none."""
+    if not (home.root / SETTINGS_FILE).exists():
+        with _editing(home):
+            pass
+
+
 def add_dataset(home: Home, name: str, location: str, **options: Any) -> int:
-    """Check the dataset, write it down, and return the number of frames listed."""
+    """Check the dataset, write it down, and return the number of frames listed.
+
+    A dataset that is already there keeps each setting that is not given.
+    """
     check_name(name)
     if redact(location) != location:
         raise SeddError(
-            f"{redact(location)} holds credentials, which would be written to {SETTINGS_FILE}: "
+            f"{location} holds credentials, which would be written to {SETTINGS_FILE}: "
             "give them in the environment, as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
-    values = {"location": location, "role": "candidate", **options}
-    listing = list_frames(checked(DatasetSettings, values, name).source)
+    given = {"location": location} | {k: v for k, v in options.items() if v is not None}
+    for setting in given.keys() & {"location", "attributes"}:
+        given[setting] = _portable(home, str(given[setting]))
+    settings = home.settings() if (home.root / SETTINGS_FILE).exists() else Settings()
+    known = settings.datasets.get(name)
+    kept = known.model_dump(exclude_unset=True) if known else {}
+    source = home.resolved(checked(DatasetSettings, kept | given, name).source)
+    listing = list_frames(source)
     if listing.frames.is_empty():
         raise SeddError(
             f"{name}: no frames found in {location}: `sedd inspect` says what was left out and why."
         )
-    values = {setting: value for setting, value in values.items() if value is not None}
-    for setting in ("location", "attributes"):
-        if values.get(setting):
-            values[setting] = _portable(home, values[setting])
-    require_outside(home.root, home.resolve(values["location"]))
+    require_outside(home.root, source.location)
+    is_elsewhere = known and home.resolve(known.location) != source.location
+    if is_elsewhere or name in Inbox(home, settings).batches():
+        raise SeddError(
+            f"{name} already names another dataset: choose a new name, or `sedd remove` it."
+        )
     with _editing(home) as document:
-        settings = parse_settings(tomlkit.dumps(document))
-        known = settings.datasets.get(name)
-        elsewhere = known and home.resolve(known.location) != home.resolve(values["location"])
-        if elsewhere or name in Inbox(home, settings).batches():
-            raise SeddError(
-                f"{name} already names another dataset: choose a new name, or `sedd remove` it."
-            )
-        document.setdefault("datasets", tomlkit.table(is_super_table=True))[name] = values
+        datasets = document.setdefault("datasets", tomlkit.table(is_super_table=True))
+        if name in datasets:
+            datasets[name].update(given)
+        else:
+            datasets[name] = {"location": given["location"], "role": "candidate"} | given
     return len(listing.frames)
 
 
@@ -61,9 +75,10 @@ def remove_dataset(home: Home, name: str) -> None:
         del document["datasets"][name]
 
 
-def save_gate(home: Home, rule: GateSettings) -> None:
+def save_gate(home: Home, changes: Mapping[str, Any]) -> None:
+    """Change these keys of the rule, and no others."""
     with _editing(home) as document:
-        document["gate"] = rule.model_dump(exclude_defaults=True)
+        document.setdefault("gate", tomlkit.table()).update(changes)
 
 
 @contextmanager
@@ -76,7 +91,8 @@ def _editing(home: Home) -> Iterator[tomlkit.TOMLDocument]:
         text = read_settings_text(home.root) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
         document = tomlkit.parse(text)
         yield document
-        parse_settings(text := tomlkit.dumps(document))
+        text = tomlkit.dumps(document)
+        parse_settings(text)
         write_atomically(path.resolve(), text.encode())
 
 

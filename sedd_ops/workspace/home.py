@@ -1,5 +1,6 @@
 """Where a workspace keeps things, and the lock that lets one process at a time change them."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,11 @@ from filelock import FileLock, Timeout
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.files import write_atomically
-from sedd_ops.base.hashing import seed_from
-from sedd_ops.base.progress import say
+from sedd_ops.base.hashing import fingerprint, seed_from
+from sedd_ops.datasets.source import Source
 from sedd_ops.workspace.settings import Settings, parse_settings, read_settings_text
+
+log = logging.getLogger(__name__)
 
 STATE_FORMAT = 1
 LOOPBACK = "127.0.0.1"
@@ -35,6 +38,15 @@ class Home:
     def cache(self) -> Path:
         return self.state / "cache"
 
+    @property
+    def history(self) -> Path:
+        return self.state / "history.parquet"
+
+    @property
+    def id(self) -> str:
+        """Tells this workspace from others that share a Dagster instance."""
+        return fingerprint(self.root)[:8]
+
     def settings(self) -> Settings:
         return parse_settings(read_settings_text(self.root))
 
@@ -43,6 +55,12 @@ class Home:
         if "://" in location:
             return location
         return os.path.normpath(self.root / Path(location).expanduser())
+
+    def resolved(self, source: Source) -> Source:
+        paths = {"location": source.location, "attributes": source.attributes}
+        return source.model_copy(
+            update={k: self.resolve(path) for k, path in paths.items() if path}
+        )
 
     def port(self, server: str) -> int:
         """Fixed by the folder, so that links stay good and two workspaces do not collide."""
@@ -58,7 +76,7 @@ class Home:
         try:
             lock.acquire(timeout=2)
         except Timeout:
-            say(f"Waiting for another process that is using {self.root}")
+            log.info("Waiting for another process that is using %s", self.root)
             lock.acquire()
         try:
             self._check_format()

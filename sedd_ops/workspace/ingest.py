@@ -1,213 +1,228 @@
-"""The stages that turn a location into a table of usable frames.
-
-A dataset's trouble is written to its record instead of raised, so that it holds up no other.
-"""
+"""The three stages that turn a location into a table of usable frames."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import logging
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-import polars.selectors as cs
+import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.secrets import redact
 from sedd_ops.base.tables import table_fingerprint
+from sedd_ops.datasets.account import OVER_THE_CAP
 from sedd_ops.datasets.dataset import Dataset, filter_frames
-from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
 from sedd_ops.datasets.storage.locations import LocationMissing
-from sedd_ops.training.sample import augmented_sample
-from sedd_ops.workspace.holdout import settled_split
-from sedd_ops.workspace.records import DatasetRecord
-from sedd_ops.workspace.session import Session
+from sedd_ops.gap.sets import FEWEST_FRAMES
+from sedd_ops.scoring.versions import footage_key
+from sedd_ops.workspace.arrival import BatchFiles
+from sedd_ops.workspace.inbox import Inbox
+from sedd_ops.workspace.records import DatasetFolder, Stage, TableLost
+from sedd_ops.workspace.settings import Role
 
-READ_ATTEMPTS = 3
+if TYPE_CHECKING:
+    from sedd_ops.style.store import FeatureStore
+
+log = logging.getLogger(__name__)
+
+_SCORED_COLUMNS = ("frame", "checksum", "drive", "index", "camera", "condition", "split")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def list_dataset(session: Session, name: str) -> DatasetRecord:
-    """Look at the source's files. No other stage notices that they changed."""
-    folder, source = session.folder(name), session.source(name)
-    if batch := session.batches.get(name):
-        sighting = session.inbox.look(batch.entry)
-        if sighting and not sighting.is_complete:
-            folder.update(error="Its files are still changing: it is scored once they settle.")
-            return folder.record
-        folder.update(listed_stamp=sighting.stamp if sighting else None)
-    settings_key = _settings_key(session, name)
-    may_expire = folder.record.frames_key and (
-        batch
-        or (session.datasets[name].role, folder.record.settings_key) == ("candidate", settings_key)
+def cause_of(error: Exception, name: str) -> str:
+    """What a dataset's row says of an error. One that is the whole workspace's is raised again."""
+    if isinstance(error, TableLost) or (isinstance(error, OSError) and error.errno in _NO_ROOM):
+        raise error
+    if isinstance(error, SeddError | OSError):
+        return redact(str(error))
+    log.error("SEDD failed on %s", name, exc_info=error)
+    return redact(
+        f"SEDD failed on it ({type(error).__name__}: {error}). The fault is SEDD's and not in "
+        "the files: please report it, with the traceback from the log."
     )
-    with recording_trouble(session, name):
-        try:
-            listing = list_frames(source)
-        except LocationMissing:
-            if not may_expire:
-                raise
-            listing = None
-        if listing is None or (may_expire and _holds_no_image(listing)):
-            folder.update(expired=True, error=None, settings_key=settings_key)
-            return folder.record
-        key = fingerprint(
-            settings_key, FACTS_VERSION, listing.skipped, table_fingerprint(listing.frames)
-        )
-        if key != folder.record.listing_key or folder.read("listing", key) is None:
-            folder.write("listing", key, listing.frames, listing_key=key)
-        folder.update(
-            settings_key=settings_key,
-            layout=listing.layout,
-            skipped=listing.skipped,
-            listed=len(listing.frames),
-            expired=False,
-            error=None,
-        )
-    return folder.record
 
 
-def extract_features(session: Session, name: str) -> DatasetRecord:
-    """Read the listed frames that the cache lacks, until the listing holds still."""
-    folder = session.folder(name)
-    if not folder.record.error and folder.record.settings_key != _settings_key(session, name):
-        list_dataset(session, name)
-    for _ in range(READ_ATTEMPTS):
-        key = folder.record.listing_key
-        if folder.record.error or key is None or folder.table_path("facts", key).exists():
-            return folder.record
-        store, facts = session.store, None
-        with recording_trouble(session, name):
-            if listing := _stored_listing(session, name):
-                _extract_training_copies(session, name, listing)
-                facts = store.facts(name, session.source(name), listing)
-        trouble = folder.record.error
-        if list_dataset(session, name).listing_key != key:
-            continue
-        if facts is not None:
-            folder.write("facts", key, facts)
-        elif trouble:
-            # The files are as they were, so the sensor has reason to try again.
-            folder.update(error=trouble, listed_stamp=None)
-    if not folder.table_path("facts", folder.record.listing_key).exists():
-        error = "Its files kept changing while they were read: refresh once they are written."
-        folder.update(error=folder.record.error or error, listed_stamp=None)
-    return folder.record
-
-
-def sift_frames(session: Session, name: str) -> DatasetRecord:
-    """Drop night, duplicates and unreadable files, and settle the split."""
-    folder = session.folder(name)
-    record = extract_features(session, name)
-    is_stored = folder.table_path("frames", record.sifted_listing_key).exists()
-    if record.error or (is_stored and record.sifted_listing_key == record.listing_key):
-        return record
-    listing, facts = _stored_listing(session, name), folder.read("facts", record.listing_key)
-    if listing is None or facts is None:
-        folder.table_path("facts", record.listing_key).unlink(missing_ok=True)
-        if list_dataset(session, name).expired:
-            folder.update(error="Its files have expired and its tables are lost: remove it.")
-        return sift_frames(session, name)
-    dataset = filter_frames(name, session.source(name), listing, facts)
-    split = settled_split(dataset.frames, session.datasets[name].role)
-    dataset = replace(dataset, table=dataset.table.with_columns(split))
+def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> None:
+    """The stage `raw_frames`. No other notices that a source's files have changed."""
     try:
-        dataset.require_usable()
-        unusable = None
-    except SeddError as error:
-        unusable = str(error)
-    identity = ["frame", "checksum", "drive"]
-    shown = [
-        *identity,
-        "index",
-        "camera",
-        "condition",
-        "split",
-        "excluded",
-        cs.starts_with("attr."),
-    ]
-    kept = dataset.frames
-    folder.write(
-        "frames",
-        str(record.listing_key),
-        dataset.table,
-        sifted_listing_key=record.listing_key,
-        frames_key=table_fingerprint(dataset.table.select(shown)),
-        kept_key=table_fingerprint(kept.select(identity)),
-        train_key=table_fingerprint(kept.filter(split="train").select(*identity, "twin")),
-        account=dataset.account.as_dict(),
-        splits=dict(kept["split"].value_counts().sort("split").iter_rows()),
-        unusable=unusable,
-    )
-    return folder.record
-
-
-def load_dataset(session: Session, name: str) -> Dataset:
-    """The sifted frames, also of a dataset that has too few to be used."""
-    folder = session.folder(name)
-    for _ in range(2):
-        record = sift_frames(session, name)
-        if record.error:
-            break
-        if (table := folder.read("frames", record.sifted_listing_key)) is not None:
-            return Dataset(name, session.source(name), record.layout, record.skipped, table)
-        folder.update(sifted_listing_key=None)
-    raise SeddError(named(name, record.error or "its tables cannot be read: check the disk."))
-
-
-def require_usable(session: Session, name: str) -> DatasetRecord:
-    record = sift_frames(session, name)
-    if record.problem:
-        raise SeddError(named(name, record.problem))
-    return record
-
-
-def named(name: str, message: str) -> str:
-    return message if message.startswith(f"{name}:") else f"{name}: {message}"
-
-
-@contextmanager
-def recording_trouble(session: Session, name: str) -> Iterator[None]:
-    try:
-        yield
-    except SeddError as error:
-        session.folder(name).update(error=redact(str(error)))
+        listing = list_frames(folder.source)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise  # the workspace's fault, and not this dataset's
-        cause = redact(f"{type(error).__name__}: {error}")
-        session.folder(name).update(error=f"It could not be read ({cause}): check its files.")
+        if isinstance(error, LocationMissing) and _may_expire(folder):
+            _expire(folder)
+        else:
+            _fail(folder, cause_of(error, folder.name))
+        return
+    record = folder.record
+    key = fingerprint(
+        folder.attempt_key,
+        listing.skipped,
+        listing.findings.model_dump(mode="json"),
+        table_fingerprint(listing.frames),
+    )
+    is_changed = key != record.listing_key
+    earlier = _earlier_listing(folder) if is_changed else None
+    if _may_expire(folder) and (
+        _holds_no_image(listing) or (earlier and _is_part(listing, earlier))
+    ):
+        _expire(folder)
+        return
+
+    changes: dict[str, object] = {
+        "attempt_key": folder.attempt_key,
+        "settings_key": folder.settings_key,
+        "listing_key": key,
+        "layout": listing.layout,
+        "skipped": listing.skipped,
+        "findings": listing.findings,
+        "listed": len(listing.frames),
+        "expired": False,
+        "error": None,
+    }
+    if is_changed:
+        changes |= {"row": None, "judged_against": frozenset(), "unusable": None}
+    if may_be_half_copied and earlier and record.frames_key and _is_part(earlier, listing):
+        changes["half_copies"] = (*record.half_copies, record.frames_key)
+    if listing.frames.is_empty():
+        nothing = filter_frames(folder.name, folder.source, listing, pl.DataFrame())
+        changes["unusable"] = _why_unusable(nothing)
+    if folder.has("listing", key):
+        folder.update(**changes)
+    else:
+        folder.write("listing", key, listing.frames, record.model_copy(update=changes))
+
+
+def list_batch(folder: DatasetFolder, inbox: Inbox, files: BatchFiles | None) -> None:
+    """`raw_frames` for a batch whose files look like this. An unchanged one is not listed again."""
+    batch, record = inbox.batch(str(folder.entry)), folder.record
+    is_stored = record.attempt_key == folder.attempt_key and folder.has(
+        "listing", record.listing_key
+    )
+    is_unchanged = (
+        files.stamp == batch.seen.stamp if files and batch.seen else record.expired and not files
+    )
+    if is_stored and is_unchanged and not record.error:
+        pass
+    elif files and not files.is_complete:
+        # The score of its earlier files stands until the new ones are whole.
+        log.info("%s is changing: it is scored once it is complete.", folder.name)
+        if not is_stored or record.filtered_listing_key != record.listing_key:
+            _fail(folder, "Its files are still changing: it is scored once they are complete.")
+            inbox.record(batch.model_copy(update={"seen": None}))
+        return
+    else:
+        list_dataset(folder, may_be_half_copied=bool(batch.seen and not batch.seen.is_marked))
+    inbox.record(batch.model_copy(update={"seen": files}))
+
+
+def extract_features(folder: DatasetFolder, store: "FeatureStore") -> None:
+    """The stage `frame_features`: read the listed frames that the cache lacks."""
+    decoded_before = store.work.decoded
+    source = store.cached_only() if folder.record.expired else store
+    facts = source.facts(folder.name, folder.source, folder.read_listing())
+    record = folder.record.model_copy(update={"decoded": store.work.decoded - decoded_before})
+    folder.write("facts", record.listing_key, facts, record)
+
+
+def filter_and_split(folder: DatasetFolder) -> None:
+    """The stage `day_frames`: drop night, duplicates and unreadable files, and settle the split."""
+    key = folder.record.listing_key
+    facts = folder.read("facts", key)
+    dataset = filter_frames(folder.name, folder.source, folder.read_listing(), facts)
+    table = dataset.table.with_columns(settled_split(dataset.frames, folder.role))
+    dataset = dataset.with_frames(table)
+    kept = dataset.frames
+    scored = table.select(*_SCORED_COLUMNS, "excluded", pl.selectors.starts_with("attr."))
+    trained = kept.filter(split="train").select("frame", "checksum", "drive", "twin")
+    record, frames_key = folder.record, table_fingerprint(scored)
+    has_new_frames = record.kept_key and record.kept_key != footage_key(kept)
+    changes = {
+        "filtered_listing_key": key,
+        "frames_key": frames_key,
+        "frames_at": datetime.now(UTC) if has_new_frames else record.frames_at,
+        "half_copies": tuple(earlier for earlier in record.half_copies if earlier != frames_key),
+        "kept_key": footage_key(kept),
+        "train_key": table_fingerprint(trained),
+        "account": dataset.account,
+        "splits": dict(kept["split"].value_counts().sort("split").iter_rows()),
+        "unusable": _why_unusable(dataset),
+    }
+    folder.write("frames", key, table, folder.record.model_copy(update=changes))
+
+
+def settled_split(frames: pl.DataFrame, role: Role) -> pl.Expr:
+    """Leave a reference enough frames to measure to, and a training set something to train on."""
+    training = frames.filter(split="train")["frame"]
+    held_out = len(frames) - len(training)
+    if role == "candidate" or (held_out >= FEWEST_FRAMES and len(training) >= FEWEST_FRAMES):
+        return pl.col("split")
+    spare = len(frames) - FEWEST_FRAMES
+    if role == "training" and (held_out < FEWEST_FRAMES or spare < FEWEST_FRAMES):
+        training = frames["frame"]
+    elif held_out < FEWEST_FRAMES:
+        training = training.head(max(spare, 0))
+    else:
+        training = frames["frame"].head(min(spare, round(0.6 * len(frames))))
+    return (
+        pl.when(pl.col("frame").is_in(training.implode()))
+        .then(pl.lit("train"))
+        .otherwise(pl.col("split").replace("train", "test"))
+        .alias("split")
+    )
+
+
+def _fail(folder: DatasetFolder, cause: str) -> None:
+    folder.update(attempt_key=folder.attempt_key, error=cause, error_stage=Stage.RAW_FRAMES)
+
+
+def _expire(folder: DatasetFolder) -> None:
+    """Keep the frames that were last filtered, and the score of all of them."""
+    key = folder.record.filtered_listing_key
+    is_kept = folder.has("frames", key) or folder.has("listing", key)
+    folder.update(
+        attempt_key=folder.attempt_key,
+        settings_key=folder.settings_key,
+        listing_key=key,
+        expired=True,
+        error=None if is_kept else "Its files have expired and its tables are lost: remove it.",
+        error_stage=Stage.RAW_FRAMES,
+    )
+
+
+def _earlier_listing(folder: DatasetFolder) -> Listing | None:
+    """A batch's stored listing, if the same settings made it."""
+    record = folder.record
+    is_comparable = folder.is_batch and record.settings_key == folder.settings_key
+    if is_comparable and folder.has("listing", record.listing_key):
+        return folder.read_listing()
+    return None
+
+
+def _is_part(part: Listing, whole: Listing) -> bool:
+    """Whether `part` is what is left of `whole` after some of its files are taken away."""
+    unsampled = whole.skipped.get(OVER_THE_CAP, 0)
+    is_fewer = len(part.frames) + part.skipped.get(OVER_THE_CAP, 0) < len(whole.frames) + unsampled
+    others = part.frames.join(whole.frames, on=["frame", "size", "version"], how="anti")
+    is_rewritten = others["frame"].is_in(whole.frames["frame"].implode()).any()
+    return is_fewer and not is_rewritten and len(others) <= unsampled
+
+
+def _may_expire(folder: DatasetFolder) -> bool:
+    """Whether its score outlives its files. With other settings, it may be a mistyped location."""
+    record = folder.record
+    is_same_candidate = folder.role == "candidate" and record.settings_key == folder.settings_key
+    has_frames = bool(record.account and record.account.kept)
+    return has_frames and (folder.is_batch or is_same_candidate)
 
 
 def _holds_no_image(listing: Listing) -> bool:
     return listing.frames.is_empty() and listing.skipped.keys() <= {"not_an_image"}
 
 
-def _settings_key(session: Session, name: str) -> str:
-    return fingerprint(session.datasets[name].model_dump(exclude={"origin", "family"}))
-
-
-def _stored_listing(session: Session, name: str) -> Listing | None:
-    folder = session.folder(name)
-    frames = folder.read("listing", folder.record.listing_key)
-    return None if frames is None else Listing(folder.record.layout, frames, folder.record.skipped)
-
-
-def _extract_training_copies(session: Session, name: str, listing: Listing) -> None:
-    """Make training's augmented copies during the one read, before the other frames."""
-    settings = session.settings
-    will_train = session.named("training") and not (settings.model.version or settings.model.frozen)
-    is_trained_on = will_train and session.datasets[name].role != "candidate"
-    if not is_trained_on or settings.training.recipe != "default":
-        return
-    from sedd_ops.training.copies import TRAINING_COPIES
-
-    source, role, eligible = session.source(name), session.datasets[name].role, listing.frames
-    # Training samples the frames that are kept, so each one dropped makes room for another.
-    for _ in range(8):
-        training = eligible.filter(settled_split(eligible, role) == "train")
-        sample = replace(listing, frames=augmented_sample(training))
-        facts = session.store.facts(name, source, sample, TRAINING_COPIES)
-        dropped = filter_frames(name, source, sample, facts).table.drop_nulls("excluded")
-        if dropped.is_empty():
-            return
-        eligible = eligible.join(dropped, on="frame", how="anti", maintain_order="left")
+def _why_unusable(dataset: Dataset) -> str | None:
+    try:
+        dataset.require_usable()
+    except SeddError as error:
+        return str(error)
+    return None

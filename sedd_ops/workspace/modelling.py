@@ -1,120 +1,122 @@
-"""The stage that decides which model version is current, and trains it if it is new."""
+"""The stage `style_model`: which version is current, trained and fitted if it is new."""
 
-from dataclasses import replace
-from pathlib import Path
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import checksum, fingerprint
 from sedd_ops.base.names import slug
-from sedd_ops.base.progress import say
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.training.recipe import RECIPE_VERSION
-from sedd_ops.training.starter.files import STARTER_HEAD
-from sedd_ops.workspace.ingest import load_dataset, named, require_usable, sift_frames
-from sedd_ops.workspace.records import ModelRecord
-from sedd_ops.workspace.session import Session
+from sedd_ops.training.recipe import Recipe
+from sedd_ops.workspace.records import DatasetFolder
+from sedd_ops.workspace.registry import DatasetUse, ModelInputs, ModelRecord, Registry
+
+if TYPE_CHECKING:
+    from sedd_ops.style.model import StyleModel
+    from sedd_ops.style.store import FeatureStore
+
+log = logging.getLogger(__name__)
 
 
-def require_reference(session: Session) -> None:
-    if not session.named("reference") and not session.settings.model.frozen:
-        raise SeddError(
-            "This workspace has no reference to measure to: add real footage with "
-            "`sedd add NAME LOCATION --role reference`."
-        )
+def version_of_frozen(registry: Registry, content: bytes, file: str) -> ModelRecord:
+    key = checksum(content)
+    if known := registry.find(inputs_key=key):
+        return known
+    from sedd_ops.style.model import StyleModel
+
+    model = StyleModel.from_bytes(content)
+    with registry.run(f"frozen model from {file}") as run_id:
+        registry.log(run_id, settings={"frozen": file}, curves={}, files={})
+        return registry.register(run_id, model, [], starter=False, training_key=key, inputs_key=key)
 
 
-def ensure_model(session: Session, *, may_train: bool) -> ModelRecord:
-    """Without `may_train`, the current model stays unless there is none or another is pinned."""
-    require_reference(session)
-    current, pinned = session.model_record, session.settings.model.version
-    if session.frozen:
-        record = _frozen_model(session, session.frozen.model)
-    elif pinned:
-        is_current = current and current.version == str(pinned)
-        record = current if current and is_current else session.registry.get(pinned)
-    elif current and not may_train:
-        record = current
-    else:
-        record = _model_for_inputs(session)
-    session.make_current(record)
-    return record
+def version_for(
+    inputs: ModelInputs,
+    registry: Registry,
+    store: "FeatureStore",
+    *,
+    references: Sequence[DatasetFolder],
+    training_sets: Sequence[DatasetFolder],
+    recipe: Recipe,
+) -> ModelRecord:
+    """The version that these inputs give. Only what no earlier version holds is computed."""
+    from sedd_ops.training.fit import fit_to_reference
+    from sedd_ops.training.starter.model import starter_model
+
+    keys = {"training_key": inputs.training_key, "inputs_key": inputs.key}
+    if known := registry.find(inputs_key=inputs.key):
+        return known
+    real = [folder.read_dataset() for folder in references]
+    uses = [
+        _use(folder, "fit", len(one.frames)) for folder, one in zip(references, real, strict=True)
+    ]
+    fitted_to = f"fitted to {_listed(references)}"
+
+    # A version of release 0.1.0 names no training, and stays until the next full refresh.
+    training_key = inputs.training_key
+    earlier = registry.find(training_key=training_key) if training_key else registry.current
+    if earlier:
+        model = fit_to_reference(registry.load(earlier), real, store)
+        if model.id == earlier.id:
+            return earlier
+        origin = "starter" if earlier.starter else f"version {earlier.version}"
+        with registry.run(f"{origin}, {fitted_to}") as run_id:
+            frames = earlier.trained_frames
+            return registry.register(
+                run_id, model, uses, starter=earlier.starter, trained_frames=frames, **keys
+            )
+    if not training_sets:
+        starter = starter_model(store.featurizer.trunk.weights)
+        with registry.run(f"starter, {fitted_to}") as run_id:
+            model = fit_to_reference(starter, real, store)
+            return registry.register(run_id, model, uses, starter=True, **keys)
+
+    title = f"{recipe.recipe} recipe against {_listed(training_sets)}"
+    log.info("Training the %s", title)
+    with registry.run(title) as run_id:
+        trained, trained_on = _train(run_id, registry, store, references, training_sets, recipe)
+        model = fit_to_reference(trained, real, store)
+        frames = sum(use.frames for use in trained_on)
+        uses = trained_on if model.id == trained.id else trained_on + uses
+        return registry.register(run_id, model, uses, starter=False, trained_frames=frames, **keys)
 
 
-def training_data(session: Session) -> tuple[list[Dataset], list[Dataset]]:
-    """The train splits of the real and of the synthetic datasets."""
-    real, synthetic = (
-        [
-            dataset.with_frames(dataset.frames.filter(split="train"))
-            for dataset in (load_dataset(session, name) for name in names)
-        ]
-        for names in _training_names(session)
-    )
+def _train(
+    run_id: str,
+    registry: Registry,
+    store: "FeatureStore",
+    references: Sequence[DatasetFolder],
+    training_sets: Sequence[DatasetFolder],
+    recipe: Recipe,
+) -> tuple["StyleModel", list[DatasetUse]]:
+    from sedd_ops.training.train import train
+
+    real, synthetic = _train_splits(references), _train_splits(training_sets)
     if not real:
         raise SeddError(
             "The reference has no frames to spare for training: add real footage, "
             "or make the training datasets candidates to use the starter model."
         )
-    return real, synthetic
+    training = train(real, synthetic, recipe=recipe, store=store)
+    used = [folder for folder in (*references, *training_sets) if folder.name in training.frames]
+    data = {f"data.{slug(folder.name)}": folder.record.train_key for folder in used}
+    registry.log(run_id, settings=training.settings | data, curves=training.curves, files={})
+    return training.model, [_use(one, one.role, training.frames[one.name]) for one in used]
 
 
-def _training_names(session: Session) -> tuple[list[str], list[str]]:
-    real = [n for n in session.named("reference") if require_usable(session, n).splits.get("train")]
-    synthetic = [n for n in session.named("training") if not sift_frames(session, n).problem]
-    return sorted(real), sorted(synthetic)
+def _train_splits(folders: Sequence[DatasetFolder]) -> list[Dataset]:
+    datasets = (folder.read_dataset() for folder in sorted(folders, key=lambda one: one.name))
+    splits = (dataset.with_frames(dataset.frames.filter(split="train")) for dataset in datasets)
+    return [dataset for dataset in splits if len(dataset.frames)]
 
 
-def _model_for_inputs(session: Session) -> ModelRecord:
-    real, synthetic = _training_names(session)
-    for name in set(session.named("training")) & session.settings.datasets.keys():
-        # An outage must not change every score by training without one class.
-        if problem := session.folder(name).record.problem:
-            if session.model_record:
-                return session.model_record
-            raise SeddError(named(name, problem))
-    data = {name: session.folder(name).record.train_key for name in real + synthetic}
-    recipe = session.settings.training
-    inputs_key = fingerprint(
-        _weights_key(session.weights_file),
-        checksum(STARTER_HEAD.read_bytes()),
-        (RECIPE_VERSION, recipe.model_dump(), real, data) if synthetic else None,
-    )
-    if known := _known_model(session, inputs_key):
-        return known
-    if not synthetic:
-        from sedd_ops.training.starter.model import starter_model
-
-        starter = starter_model(session.store.featurizer.trunk.weights)
-        return session.registry.register(starter, inputs_key, settings={}, curves={})
-    from sedd_ops.training.train import train
-
-    say(f"Training the {recipe.recipe} recipe on {', '.join(data)}")
-    real_data, synthetic_data = training_data(session)
-    training = train(real_data, synthetic_data, recipe=recipe, store=session.store)
-    # A frame that training's sample passed over is still a near copy of one that it took.
-    seen = (frame for one in (*real_data, *synthetic_data) for frame in one.frames["checksum"])
-    model = replace(training.model, trained_on=frozenset(seen))
-    settings = training.settings | {f"data.{slug(name)}": key for name, key in data.items()}
-    return session.registry.register(model, inputs_key, settings=settings, curves=training.curves)
+def _use(folder: DatasetFolder, role: str, frames: int) -> DatasetUse:
+    digest = fingerprint(folder.record.kept_key, folder.record.train_key)
+    return DatasetUse(folder.name, role, redact(folder.settings.location), digest, frames)
 
 
-def _frozen_model(session: Session, content: bytes) -> ModelRecord:
-    if known := _known_model(session, inputs_key := checksum(content)):
-        return known
-    from sedd_ops.style.model import StyleModel
-
-    settings = {"frozen": session.settings.model.frozen}
-    model = StyleModel.from_bytes(content)
-    return session.registry.register(model, inputs_key, settings=settings, curves={})
-
-
-def _known_model(session: Session, inputs_key: str) -> ModelRecord | None:
-    if session.model_record and session.model_record.inputs_key == inputs_key:
-        return session.model_record
-    return session.registry.find(inputs_key)
-
-
-def _weights_key(file: str | None) -> str | None:
-    try:
-        return checksum(Path(file).expanduser().read_bytes()) if file else None
-    except OSError as error:
-        raise SeddError(f"The weights {file} cannot be read: correct model.weights.") from error
+def _listed(folders: Sequence[DatasetFolder]) -> str:
+    names = [folder.name for folder in folders]
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

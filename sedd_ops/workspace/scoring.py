@@ -1,150 +1,107 @@
-"""The stages that embed a dataset under the current model and measure its gap."""
+"""The stages `embeddings` and `gap_report`: one dataset's vectors, and then its row."""
 
 from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.hashing import fingerprint
-from sedd_ops.gap.reference import Reference
-from sedd_ops.gap.score import measure_gap, measure_own_gap
+from sedd_ops.gap.gate import Verdict
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.scoring.yardstick import Yardstick, embedded_set
+from sedd_ops.scoring.embeddings import attribute_columns, embeddings_table
+from sedd_ops.scoring.results import Row
+from sedd_ops.scoring.yardstick import Yardstick, embedded_set, is_trained_on
 from sedd_ops.style import EMBEDDING_VALUES
-from sedd_ops.workspace.ingest import (
-    load_dataset,
-    named,
-    recording_trouble,
-    require_usable,
-    sift_frames,
-)
-from sedd_ops.workspace.records import DatasetRecord
-from sedd_ops.workspace.session import Session
+from sedd_ops.workspace.gating import Trial
+from sedd_ops.workspace.records import DatasetFolder
 
-# Raise it when a change to the measures or the gate outdates stored scores.
-SCORE_VERSION = 1
-EMBEDDING_COLUMNS: dict[str, tuple[pl.DataType, str]] = {
-    "dataset": (pl.String(), "the dataset's name"),
-    "role": (pl.String(), "reference, training or candidate"),
-    "frame": (pl.String(), "the path within the dataset"),
-    "drive": (pl.String(), "the recording or route"),
-    "condition": (pl.String(), "weather or time of day, where known"),
-    "split": (pl.String(), "train, val or test"),
-    "trained_on": (pl.Boolean(), "whether the model saw it, so that no score uses it"),
-    "checksum": (pl.String(), "of the file's bytes"),
-    "model_version": (pl.String(), "the version in MLflow"),
-    "embedding": (pl.Array(pl.Float32, EMBEDDING_VALUES), "the mean over the frame's crops"),
-}
-EMBEDDINGS = pl.Schema({name: kind for name, (kind, _) in EMBEDDING_COLUMNS.items()})
+if TYPE_CHECKING:
+    from sedd_ops.style.model import StyleModel
+    from sedd_ops.style.store import FeatureStore
 
 
-def embed_dataset(session: Session, name: str) -> Path | None:
-    """The dataset's table of embeddings under the current model; None if it has failed."""
-    folder = session.folder(name)
-    if sift_frames(session, name).problem:
-        return None
-    path = folder.table_path("embeddings", key := _embeddings_key(session, name))
-    if not path.exists():
-        model, store = session.model, session.store
-        with recording_trouble(session, name):
-            dataset = load_dataset(session, name)
-            table = dataset.frames.with_columns(
-                dataset=pl.lit(name),
-                role=pl.lit(session.datasets[name].role),
-                trained_on=pl.col("checksum").is_in(list(model.trained_on)),
-                model_version=pl.lit(session.current.version),
-                embedding=pl.Series(store.embed(dataset, model)),
-            )
-            folder.write("embeddings", key, table.select(EMBEDDINGS.names()).cast(EMBEDDINGS))
-    return None if folder.record.problem else path
+def embed_dataset(
+    folder: DatasetFolder, key: str, model: "StyleModel", version: str, store: "FeatureStore"
+) -> None:
+    dataset = folder.read_dataset()
+    embeddings = (store.cached_only() if folder.record.expired else store).embed(dataset, model)
+    table = embeddings_table(
+        dataset.frames,
+        embeddings,
+        dataset=folder.name,
+        role=folder.role,
+        trained_on=is_trained_on(dataset.frames, model),
+        model_version=version,
+    )
+    changes = {"embeddings_key": key, "attributes": attribute_columns(table)}
+    folder.write("embeddings", key, table, folder.record.model_copy(update=changes))
 
 
-def read_embeddings(session: Session, name: str) -> pl.DataFrame:
-    folder = session.folder(name)
-    for _ in range(2):
-        if (path := embed_dataset(session, name)) is None:
-            break
-        if (table := folder.read("embeddings", _embeddings_key(session, name))) is not None:
-            return table
-        path.unlink()
-    raise SeddError(named(name, folder.record.problem or "its tables are damaged: check the disk."))
+def whole_set(folder: DatasetFolder, store: "FeatureStore") -> EmbeddedSet:
+    """All of a dataset's kept frames with their stored embeddings, or none if it is unusable."""
+    record = folder.record
+    if not record.has_frames:
+        raise SeddError(str(record.problem))
+    dataset = folder.read_dataset()
+    if record.unusable:
+        lost = dataset.with_frames(dataset.table.drop_nulls("excluded"))
+        return embedded_set(lost, np.empty((0, EMBEDDING_VALUES), np.float32), store)
+    embeddings = folder.read("embeddings", record.embeddings_key)["embedding"].to_numpy()
+    return embedded_set(dataset, embeddings, store)
 
 
-def reference_version(session: Session) -> str:
-    """It names the reference's embeddings, so it changes with the footage and with the model."""
-    if session.frozen:
-        return session.frozen.reference_version
-    footage = [require_usable(session, name).kept_key for name in session.named("reference")]
-    return fingerprint(session.current.id, sorted(map(str, footage)))[:12]
-
-
-def current_reference(session: Session) -> Reference:
-    """Every reference frame that the model did not train on."""
-    if session.frozen:
-        return session.frozen.reference
-    if (version := reference_version(session)) not in session.references:
-        wholes = [_whole_set(session, name) for name in session.named("reference")]
-        sets = [whole.take(np.flatnonzero(~whole.frames["trained_on"])) for whole in wholes]
-        session.references = {version: Reference(sets, session.current.bandwidth)}
-    return session.references[version]
-
-
-def scored_set(session: Session, name: str) -> EmbeddedSet:
-    """The frames that a dataset is judged on. A dataset with none left gives an empty set."""
-    role, reference = session.datasets[name].role, current_reference(session)
-    if _is_in_reference(session, name):
-        return next((s for s in reference.sets if s.name == name), _empty_set(session, name))
-    if sift_frames(session, name).unusable:
-        return _empty_set(session, name)
-    whole = _whole_set(session, name)
-    if role == "training":
+def scored_set(folder: DatasetFolder, yardstick: Yardstick, store: "FeatureStore") -> EmbeddedSet:
+    """The frames that a dataset is scored and judged on."""
+    whole = whole_set(folder, store)
+    if folder.is_in_reference:
+        return yardstick.leave_out_trained(whole)
+    if folder.role == "training":
         whole = whole.take(np.flatnonzero(whole.frames["split"] != "train"))
-    return Yardstick(session.model, "", reference, "").leave_out_known(whole)
+    return yardstick.leave_out_known(whole)
 
 
-def score_dataset(session: Session, name: str) -> DatasetRecord:
-    folder, role = session.folder(name), session.datasets[name].role
-    version = reference_version(session)
-    if embed_dataset(session, name) is None:
-        return folder.record
-    key = fingerprint(SCORE_VERSION, _embeddings_key(session, name), version)
-    if key == folder.record.score_key:
-        return folder.record
-    reference, embedded = current_reference(session), scored_set(session, name)
-    gap, error, notes = None, None, []
-    try:
-        if _is_in_reference(session, name):
-            gap = measure_own_gap(name, reference)
-        elif role == "training" and len(embedded) < FEWEST_FRAMES:
-            error = f"It is too small to hold out {FEWEST_FRAMES} frames, so it has no score."
-        else:
-            gap = measure_gap(embedded, reference)
-    except SeddError as fault:
-        error = str(fault)
-    if gap and role == "training":
-        notes.append("The model trained against it: it is scored on its held-out frames.")
-    folder.update(score_key=key, gap=gap and gap.as_dict(), score_error=error, notes=tuple(notes))
-    return folder.record
+def score_dataset(folder: DatasetFolder, yardstick: Yardstick, store: "FeatureStore") -> Row:
+    """A dataset's row, without its verdict."""
+    record = folder.record
+    if record.expired and record.problem:
+        return Row(folder.name, folder.role, status="expired", notes=(record.problem,))
+    if record.problem:
+        account = record.account if record.has_frames else None
+        return Row(folder.name, folder.role, None, "failed", (record.problem,), account)
+    dataset = folder.read_dataset()
+    if folder.is_in_reference:
+        return yardstick.score_reference(dataset)
+    embedded = scored_set(folder, yardstick, store)
+    row = yardstick.score(dataset, embedded, folder.role)
+    if folder.role == "training" and len(embedded) < FEWEST_FRAMES:
+        note = f"It is too small to hold out {FEWEST_FRAMES} frames, so it has no score."
+        return replace(row, status="unscored", notes=(f"{folder.name}: {note}",))
+    if folder.role == "training" and is_trained_on(dataset.frames, yardstick.model).any():
+        note = "The model trained against it: it is scored on its held-out frames."
+        row = replace(row, notes=(*row.notes, note))
+    if record.expired and row.gap:
+        note = "Its files have expired: it is scored from the cache."
+        row = replace(row, status="expired", notes=(*row.notes, note))
+    return row
 
 
-def _is_in_reference(session: Session, name: str) -> bool:
-    return session.datasets[name].role == "reference" and not session.frozen
-
-
-def _embeddings_key(session: Session, name: str) -> str:
-    model, frames_key = session.current, session.folder(name).record.frames_key
-    return fingerprint(frames_key, session.datasets[name].role, model.id, model.version)
-
-
-def _whole_set(session: Session, name: str) -> EmbeddedSet:
-    table = read_embeddings(session, name)
-    whole = embedded_set(load_dataset(session, name), table["embedding"].to_numpy())
-    return replace(whole, frames=whole.frames.with_columns(table["trained_on"]))
-
-
-def _empty_set(session: Session, name: str) -> EmbeddedSet:
-    dataset = load_dataset(session, name)
-    lost = dataset.with_frames(dataset.table.drop_nulls("excluded"))
-    return embedded_set(lost, np.empty((0, EMBEDDING_VALUES), np.float32))
+def judge_dataset(
+    folder: DatasetFolder, trial: Trial, yardstick: Yardstick, store: "FeatureStore"
+) -> Verdict:
+    rule = trial.rule
+    if folder.is_in_reference:
+        raise SeddError(f"{folder.name} is part of the reference, so it cannot be judged by it.")
+    if rule.against and not trial.baseline:
+        raise SeddError(
+            f"The gate's baseline {rule.against} is not on the benchmark: name another with "
+            "`sedd gate NAME --against OTHER --save`."
+        )
+    if trial.baseline and trial.baseline.name == rule.against and trial.baseline.record.expired:
+        raise SeddError(
+            f"The files of the baseline {rule.against} have expired: restore them, "
+            "or name another with --against."
+        )
+    for other in trial.others:
+        other.require_usable()
+    baseline, *anchors = [scored_set(other, yardstick, store) for other in trial.others] or [None]
+    return yardstick.judge(scored_set(folder, yardstick, store), rule, baseline, anchors)

@@ -2,6 +2,7 @@
 
 import tomllib
 import zoneinfo
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,8 +18,10 @@ from pydantic import (
 )
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.names import check_name
 from sedd_ops.base.options import checked
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.source import Source
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.style.compute import Compute
@@ -30,14 +33,27 @@ SETTINGS_FORMAT = 1
 Role = Literal["reference", "training", "candidate"]
 
 
+def _has_no_key(location: str) -> str:
+    if location.startswith(("s3://", "s3a://")) and redact(location) != location:
+        raise ValueError(
+            "it holds credentials: give them in the environment, "
+            "as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    return location
+
+
+Place = Annotated[str, AfterValidator(_has_no_key)]
+
+
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
 class DatasetSettings(Source):
     role: Role = "candidate"
-    origin: Literal["real", "synthetic"] | None = None
+    origin: Literal["real", "synthetic", "neural", "enhanced"] | None = None
     family: str | None = None
+    series: Annotated[str, Field(min_length=1)] | None = None
 
     @property
     def source(self) -> Source:
@@ -57,10 +73,11 @@ class ModelSettings(Table):
 
 
 class InboxSettings(Table):
-    location: str = "inbox"
+    location: Place = "inbox"
     role: Literal["candidate", "training"] = "candidate"
     quiet_seconds: NonNegativeFloat = 60
     poll_seconds: PositiveInt = 10
+    keep: PositiveInt | None = None
     # Dataset settings, such as `night`, for every batch.
     batches: dict[str, Any] = {}
 
@@ -97,14 +114,28 @@ class GateSettings(GateRule):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    rolling: bool = False
     model: str | None = None
     reference: str | None = None
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> "GateSettings":
-        if self.max is None and self.against is None:
-            raise ValueError("set max or against")
+        if self.max is None and self.against is None and not self.rolling:
+            raise ValueError("set max or against, or rolling = true")
         return self
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.model_dump())
+
+
+class AlertSettings(Table):
+    urls: tuple[str, ...] = Field((), repr=False)
+
+    @field_validator("urls", mode="before")
+    @classmethod
+    def _one_may_stand_alone(cls, urls: object) -> object:
+        return [urls] if isinstance(urls, str) else urls
 
 
 class ScreeningSettings(Table):
@@ -114,7 +145,7 @@ class ScreeningSettings(Table):
 
 
 class StorageSettings(Table):
-    output: str = "."
+    output: Place = "."
     mlflow: str | None = None
     mlflow_model: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "sedd-style"
 
@@ -128,6 +159,7 @@ class Settings(Table):
     inbox: InboxSettings = InboxSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     gate: GateSettings | None = None
+    alerts: AlertSettings = AlertSettings()
     screenings: tuple[ScreeningSettings, ...] = ()
     storage: StorageSettings = StorageSettings()
 

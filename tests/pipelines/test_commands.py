@@ -139,7 +139,7 @@ def test_refresh_fails_for_a_dataset_that_was_asked_for_but_not_for_a_batch(sedd
     [
         ("pipelines.cli.main", "torch dagster mlflow polars"),
         ("pipelines.launch", "torch mlflow"),
-        ("sedd_ops.comparison.compare", "dagster pipelines mlflow torchvision sklearn"),
+        ("sedd_ops.comparison", "dagster pipelines mlflow torchvision sklearn"),
     ],
 )
 def test_slow_imports_stay_off_paths_that_do_not_need_them(module, unwanted):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.score import measure_gap, measure_own_gap
-from sedd_ops.reports.inputs import Provenance, Row
+from sedd_ops.scoring.results import Provenance, Row
 from tests.gap.simulation import offset, simulated
 
 PROVENANCE = Provenance("model-2", "reference-1", {"recipe": "default"})

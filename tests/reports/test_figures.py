@@ -16,9 +16,9 @@ from sedd_ops.reports.benchmark_page import benchmark_report
 from sedd_ops.reports.dataset_page import dataset_report
 from sedd_ops.reports.heat import crop_shares
 from sedd_ops.reports.history import history_chart, recent_scores
-from sedd_ops.reports.inputs import Row
 from sedd_ops.reports.plots import ranking_svg
 from sedd_ops.reports.summary import markdown_summary, text
+from sedd_ops.scoring.results import Row
 from tests.gap.simulation import embedded, offset, rebuilt, simulated
 from tests.reports.samples import (
     PROVENANCE,

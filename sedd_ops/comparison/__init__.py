@@ -1,1 +1,0 @@
-"""Scoring locations at once: no workspace, no Dagster and no training."""
