@@ -3,6 +3,9 @@
 import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.processes import missing
 
 QUIET = [
     "--disable-background-networking",
@@ -21,10 +24,9 @@ def page():
     """One browser a test: Playwright holds the thread's event loop for as long as it runs."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
-        pytest.skip("there is no chromium on PATH")
-    playwright = pytest.importorskip("playwright.sync_api")
+        missing("there is no chromium on PATH")
     with (
-        playwright.sync_playwright() as driver,
+        sync_playwright() as driver,
         driver.chromium.launch(executable_path=chromium, args=QUIET) as browser,
     ):
         yield browser.new_page(viewport={"width": 1100, "height": 900})

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.processes import missing
+
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DAGSTER_DISABLE_TELEMETRY="1",
@@ -12,7 +14,7 @@ os.environ.update(
     # Two test processes share the cores, and idle pool threads would spin against each other.
     OMP_NUM_THREADS="1",
 )
-for inherited in ("DAGSTER_HOME", "SEDD_WORKSPACE"):
+for inherited in ("DAGSTER_HOME", "SEDD_WORKSPACE", "SEDD_ALERT_URLS"):
     os.environ.pop(inherited, None)
 
 pytest_plugins = ["tests.browser", "tests.s3_server"]
@@ -23,7 +25,7 @@ def frames() -> Path:
     """The folder of public real and rendered frames."""
     folder = os.environ.get("SEDD_TEST_FRAMES")
     if not folder:
-        pytest.skip("SEDD_TEST_FRAMES does not name a folder of sample frames")
+        missing("SEDD_TEST_FRAMES does not name a folder of sample frames")
     return Path(folder).resolve()
 
 
@@ -62,3 +64,8 @@ def workspace(refreshed_template, tmp_path):
     from sedd_ops import Workspace
 
     return Workspace(shutil.copytree(refreshed_template, tmp_path / "workspace"))
+
+
+@pytest.fixture
+def inbox(workspace):
+    return workspace.home.root / "inbox"

@@ -1,5 +1,6 @@
 """Small datasets made from the demo's photographs and renderer."""
 
+import shutil
 from functools import cache
 
 import numpy as np
@@ -55,3 +56,10 @@ def assert_same_scores(results, expected):
 
 def files_of(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def land_copy(inbox, name, folder):
+    """A batch of frames that the cache already holds."""
+    shutil.copytree(folder, inbox / name)
+    (inbox / name / "_SUCCESS").touch()
+    return inbox / name

@@ -8,7 +8,14 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import pytest
+
 SEDD = [sys.executable, "-m", "pipelines"]
+
+
+def missing(reason):
+    """Skip a test that lacks a part, but fail it in CI, where every part must be there."""
+    (pytest.fail if os.environ.get("SEDD_TEST_STRICT") else pytest.skip)(reason)
 
 
 def free_port():

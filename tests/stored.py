@@ -12,3 +12,7 @@ def mlflow_of(workspace):
 
     uri = f"sqlite:///{workspace.home.state}/mlflow/mlflow.db"
     return MlflowClient(uri, uri)
+
+
+def history_of(workspace):
+    return pl.read_parquet(workspace.home.root / "reports/history.parquet")

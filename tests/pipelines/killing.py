@@ -23,7 +23,7 @@ def refresh(root, fatal_step):
         if next(steps) == fatal_step:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def counted_examine(payload):
+    def counted_decode(payload):
         with (root / "decoded.log").open("a") as log:
             log.write(".")
         step()
@@ -31,7 +31,7 @@ def refresh(root, fatal_step):
 
     # A step is a frame decoded, a file moved into place or a database opened.
     sys.addaudithook(lambda event, _: event in ("os.rename", "sqlite3.connect") and step())
-    extraction.decode_frame = counted_examine
-    results = run_refresh(Home(root), [])
+    extraction.decode_frame = counted_decode
+    results = run_refresh(Home(root), None)
     outcome = {"steps": next(steps), "scores": scores(results), "version": results.model_version}
     (root / "outcome.json").write_text(json.dumps(outcome))

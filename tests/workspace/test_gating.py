@@ -2,9 +2,10 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from sedd_ops import SeddError, Workspace, compare
-from tests.footage import FLAT, append_settings, save, scores, write_renders
+from tests.footage import FLAT, append_settings, land, land_copy, save, scores, write_renders
 
 
 def test_the_gate_judges_the_files_as_they_are_now(workspace, tmp_path, footage):
@@ -29,11 +30,11 @@ def test_blacked_out_frames_fail_although_they_are_dropped(workspace, tmp_path, 
 
 def test_a_stored_limit_holds_only_for_its_model_and_reference(workspace, footage):
     workspace.gate("flat", max=100, save=True)
-    assert workspace.refresh()["flat"].verdict["outcome"] == "pass"
+    assert workspace.refresh()["flat"].verdict.outcome == "pass"
     workspace.add("other-real", footage / "other-real", role="reference", night="keep")
     verdict = workspace.refresh()["flat"].verdict
-    assert verdict["outcome"] == "fail"
-    assert "choose the limit again" in verdict["reason"]
+    assert verdict.outcome == "fail"
+    assert "choose the limit again" in verdict.reason
     with pytest.raises(SeddError, match="choose the limit again"):
         workspace.gate("flat")
 
@@ -76,3 +77,66 @@ def test_sibling_datasets_are_screened_on_the_benchmark(workspace, footage):
     assert screening.contrasts[0].change.pairs == 12
     assert screening.sentences == workspace.screen("textured", baseline="flat").sentences
     assert "closed" in (workspace.home.root / "reports/index.html").read_text()
+
+
+def test_saving_changes_only_the_keys_that_are_given(workspace, footage):
+    workspace.add("old", footage / "textured")
+    workspace.gate("flat", against="old", tolerance=0.2, save=True)
+    workspace.gate("flat", max=100, save=True)
+    rule = workspace.home.settings().gate
+    assert (rule.against, rule.tolerance, rule.max) == ("old", 0.2, 100)
+
+
+def test_a_baseline_that_is_the_candidate_or_has_expired_judges_nothing(workspace, inbox):
+    batch = land(inbox, "old")
+    workspace.refresh()
+    with pytest.raises(SeddError, match="its own baseline"):
+        workspace.gate("flat", against="flat")
+    shutil.rmtree(batch)
+    with pytest.raises(SeddError, match="baseline old have expired"):
+        workspace.gate("flat", against="old")
+
+
+def test_a_rolling_gate_judges_against_the_last_of_the_series_that_passed(
+    workspace, inbox, footage
+):
+    append_settings(workspace, "[gate]\nrolling = true\n[inbox]\nkeep = 3")
+    builds = {"sim-8": "textured", "sim-9": "textured", "sim-10": "flat", "toy-1": "flat"}
+    for name, source in builds.items():
+        land_copy(inbox, name, footage / source)
+    workspace.refresh()
+    for name in ("sim-11", "sim-12"):
+        land_copy(inbox, name, footage / "flat")
+    found = {one.name: (one.outcome, one.baseline) for one in workspace.refresh().verdicts}
+    assert found == {
+        "flat": ("pass", None),
+        "sim-8": ("pass", None),  # old, and kept because the gate needs it
+        "sim-9": ("pass", "sim-8"),
+        "sim-10": ("fail", "sim-9"),
+        "sim-11": ("fail", "sim-9"),
+        "sim-12": ("fail", "sim-9"),
+        "toy-1": ("pass", None),
+    }
+    assert workspace.gate("sim-12").baseline == "sim-9"
+
+
+def test_small_steps_that_add_up_fail_a_rolling_gate(workspace, inbox, footage):
+    append_settings(workspace, "[gate]\nrolling = true\ntolerance = 0.1")
+    for step in range(10):
+        for path in (footage / "textured").rglob("*.png"):
+            good, bad = Image.open(path), Image.open(str(path).replace("textured", "flat"))
+            blend = Image.blend(good, bad, step / 20)
+            save(inbox / f"sim-{step}" / path.relative_to(footage / "textured"), blend)
+        (inbox / f"sim-{step}/_SUCCESS").touch()
+    results = workspace.refresh()
+    first, last = results["sim-0"], results["sim-9"]
+    assert last.gap.sedd1 > 1.2 * first.gap.sedd1
+    assert workspace.gate("sim-9", against="sim-8", tolerance=0.1).outcome == "pass"
+    assert results["sim-1"].verdict.outcome == "pass"
+    assert last.verdict.outcome == "fail"
+
+
+def test_a_frozen_file_holds_the_model_that_the_settings_now_give(workspace, footage, tmp_path):
+    workspace.add("renders", footage / "textured", role="training")
+    frozen = workspace.freeze(tmp_path / "real.sedd")
+    assert frozen.model_version == workspace.refresh().model_version == "2"

@@ -3,14 +3,16 @@ import os
 import shutil
 import subprocess
 
+import pyarrow.parquet as pq
 import pytest
 
 from sedd_ops import Workspace
 from sedd_ops.style import extraction
 from sedd_ops.style.model import StyleModel
+from sedd_ops.style.store import FeatureStore
 from tests.footage import FLAT, append_settings, assert_same_scores, scores, write_renders
 from tests.processes import SEDD
-from tests.stored import embeddings_of, mlflow_of
+from tests.stored import embeddings_of, history_of, mlflow_of
 
 
 def test_a_moved_workspace_keeps_its_scores_and_its_models(workspace, tmp_path):
@@ -81,3 +83,44 @@ def test_two_first_refreshes_at_once_agree(workspace, tmp_path):
     assert [run.wait() for run in runs] == [0, 0]
     assert len(mlflow_of(Workspace(fresh)).search_model_versions()) == 1
     assert_same_scores(Workspace(fresh).refresh(), scores(workspace.refresh()))
+
+
+def test_a_passing_read_error_costs_no_history(workspace, footage, monkeypatch):
+    before, opened = history_of(workspace), pq.ParquetFile
+
+    def refuse_the_history(path, **options):
+        if "history" in str(path):
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        return opened(path, **options)
+
+    workspace.add("textured", footage / "textured")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Too many open files"):
+        patch.setattr(pq, "ParquetFile", refuse_the_history)
+        workspace.refresh()
+    workspace.home.history.write_bytes(workspace.home.history.read_bytes()[:-20])
+    workspace.refresh()
+    assert history_of(workspace).head(len(before)).equals(before)
+
+
+def test_outputs_are_current_after_going_elsewhere_and_back(workspace, footage, tmp_path):
+    append_settings(workspace, f'[storage]\noutput = "{tmp_path / "elsewhere"}"')
+    workspace.remove("flat")
+    workspace.add("textured", footage / "textured")
+    workspace.refresh()
+    text = (workspace.home.root / "sedd.toml").read_text()
+    (workspace.home.root / "sedd.toml").write_text(text.replace(str(tmp_path / "elsewhere"), "."))
+    workspace.refresh()
+    assert set(embeddings_of(workspace)["dataset"]) == {"real", "textured"}
+    pages = {page.stem for page in workspace.home.root.glob("reports/datasets/*")}
+    assert pages == {"real", "textured"}
+
+
+def test_a_fault_of_ours_keeps_its_traceback_and_blames_no_files(
+    workspace, footage, monkeypatch, caplog
+):
+    workspace.add("textured", footage / "textured")
+    monkeypatch.setattr(FeatureStore, "facts", lambda *_: [][1])
+    note = workspace.refresh()["textured"].notes[0]
+    assert "IndexError" in note
+    assert "not in the files" in note
+    assert "Traceback" in caplog.text

@@ -26,7 +26,10 @@ def fresh(workspace, tmp_path):
 def test_batches_land_on_s3_and_the_results_go_there(workspace, s3, tmp_path):
     land(tmp_path / "drop", "night ly+1", FLAT)
     inbox, output = s3.upload(tmp_path / "drop"), f"{s3.bucket()}/out"
-    append_settings(workspace, f'[inbox]\nlocation = "{inbox}"\n[storage]\noutput = "{output}"')
+    append_settings(
+        workspace,
+        f'[inbox]\nlocation = "{inbox}"\nquiet_seconds = 0\n[storage]\noutput = "{output}"',
+    )
     results = workspace.refresh()
     assert scores(results)["night ly+1"] == pytest.approx(scores(results)["flat"])
     assert results.report == f"{output}/reports/index.html"
@@ -34,6 +37,8 @@ def test_batches_land_on_s3_and_the_results_go_there(workspace, s3, tmp_path):
         assert "night ly+1" in pl.read_parquet(table.read())["dataset"]
     published = fsspec.filesystem("s3").cat(output, recursive=True, on_error="omit")
     assert any(path.endswith("datasets/flat.html") for path in published)
+    index = s3.client.head_object(Bucket=output.split("/")[2], Key="out/reports/index.html")
+    assert index["ContentType"] == "text/html"
     everything = [*published.values(), *files_of(workspace.home.root).values()]
     assert not any(SECRET_KEY.encode() in content for content in everything)
 
@@ -95,3 +100,34 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_scores(fresh, monkeypatch)
         append_settings(workspace, f'[compute]\nshard_frames = 4\ndask_scheduler = "{address}"')
         assert_same_scores(results := workspace.refresh(), expected)
     assert (results.decoded_frames, victims) == (42, [])
+
+
+def test_an_upload_in_progress_holds_a_batch_back(workspace, s3, footage):
+    inbox, _, name = s3.upload(footage / "flat").rpartition("/")
+    append_settings(workspace, f'[inbox]\nlocation = "{inbox}"\nquiet_seconds = 0')
+    part = {"Bucket": inbox.removeprefix("s3://"), "Key": f"{name}/route-9/900.png"}
+    upload = s3.client.create_multipart_upload(**part)
+    assert len(workspace.refresh().rows) == 2
+    s3.client.abort_multipart_upload(**part, UploadId=upload["UploadId"])
+    assert len(workspace.refresh().rows) == 3
+
+
+def test_a_batch_removed_while_s3_is_down_stays_away(workspace, s3, tmp_path, monkeypatch):
+    land(tmp_path / "drop", "batch", FLAT)
+    inbox = s3.upload(tmp_path / "drop")
+    append_settings(workspace, f'[inbox]\nlocation = "{inbox}"\nquiet_seconds = 0')
+    assert workspace.refresh()["batch"].gap
+
+    def fail(*_, **__):
+        raise OSError("Service Unavailable")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(S3Location, "_call", fail)
+        workspace.remove("batch")
+    assert [row.name for row in workspace.refresh().rows] == ["real", "flat"]
+
+
+def test_a_mistyped_bucket_is_not_an_empty_inbox(workspace, s3):
+    append_settings(workspace, '[inbox]\nlocation = "s3://no-such-bucket/inbox"')
+    with pytest.raises(SeddError, match="no-such-bucket does not exist"):
+        workspace.refresh()

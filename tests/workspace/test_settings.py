@@ -94,3 +94,16 @@ def test_slugs_are_plain_and_distinct_whatever_the_case(names):
     slugs = {slug(name).lower() for name in names}
     assert len(slugs) == len(names)
     assert all(one.isascii() and one[0].isalnum() and "/" not in one for one in slugs)
+
+
+def test_adding_again_keeps_what_is_not_given(workspace, footage):
+    workspace.add("real", footage / "real", max_frames=20)
+    real = workspace.home.settings().datasets["real"]
+    assert (real.role, real.night, real.max_frames) == ("reference", "keep", 20)
+
+
+@pytest.mark.parametrize("setting", ["[inbox]\nlocation", "[storage]\noutput"])
+def test_a_key_in_a_url_is_refused_and_not_shown(setting):
+    with pytest.raises(SeddError, match="holds credentials") as raised:
+        parse_settings(f'{setting} = "s3://AKIA:top/secret@bucket/x"')
+    assert "top/secret" not in str(raised.value)
