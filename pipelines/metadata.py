@@ -78,7 +78,7 @@ def _of_model(state: WorkspaceState) -> Metadata:
 
 def _of_benchmark(state: WorkspaceState) -> Metadata:
     results = state.results()
-    newest = sorted(state.listed, key=lambda one: (one.is_in_reference, one.record.landed_at))
+    newest = sorted(state.listed, key=lambda one: one.is_in_reference)
     rows = ranked(folder.record.row for folder in newest[-MOST_ROWS:] if folder.record.row)
     columns = ["dataset", "role", "status", "verdict", "frames", "sedd1", "sedd1_low", "sedd1_high"]
     table = score_table(rows).select(*columns, "sedd2").to_dicts()

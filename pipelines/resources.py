@@ -45,7 +45,7 @@ class PipelineResource(WorkspaceResource):
     """A SEDD workspace, locked from a run's first step to its last."""
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Pipeline]:  # type: ignore[override]
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Pipeline]:
         assert context.instance and context.run
         with self.running(context.instance, context.run), Pipeline.open(self.home) as pipeline:
             yield pipeline

@@ -132,12 +132,16 @@ def _serve(handler: Any, port: int) -> None:
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
-class _Reports(SimpleHTTPRequestHandler):
+class _Quiet(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
-        """Each page that is opened is no news."""
+        """A page that is opened is no news."""
 
 
-class _Redirect(BaseHTTPRequestHandler):
+class _Reports(_Quiet, SimpleHTTPRequestHandler):
+    pass
+
+
+class _Redirect(_Quiet):
     def __init__(self, *arguments: Any, port: int) -> None:
         self._port = port
         super().__init__(*arguments)
@@ -146,5 +150,3 @@ class _Redirect(BaseHTTPRequestHandler):
         self.send_response(302)
         self.send_header("Location", f"http://{LOOPBACK}:{self._port}/")
         self.end_headers()
-
-    log_message = _Reports.log_message

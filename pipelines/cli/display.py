@@ -84,7 +84,7 @@ def show_verdict(verdict: "Verdict") -> None:
 
 def show_failed_gates(verdicts: Sequence["Verdict"]) -> None:
     """The counts, and then the newest that did not pass, with the failures last."""
-    outcomes = [verdict.outcome for verdict in verdicts]
+    outcomes: list[str] = [verdict.outcome for verdict in verdicts]
     show("", "Gate: " + ", ".join(f"{outcomes.count(one)} {one}" for one in _COLOURS) + ".")
     for outcome in ("inconclusive", "fail"):
         found = [verdict for verdict in verdicts if verdict.outcome == outcome]

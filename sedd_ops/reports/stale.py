@@ -9,14 +9,13 @@ from sedd_ops.base.names import slug
 
 def withdraw_reports(out: str | Path | None, summary: str | Path | None) -> None:
     """Only files that SEDD recognisably wrote are deleted."""
-    folder = Path(out).expanduser() if out else None
-    for path in filter(
-        None, (summary and Path(summary).expanduser(), folder and folder / "summary.md")
-    ):
+    for written in filter(None, (summary, out and Path(out, "summary.md"))):
+        path = Path(written).expanduser()
         if path.is_file() and path.read_bytes().startswith(b"## SEDD"):
             path.unlink()
-    if folder is None:
+    if not out:
         return
+    folder = Path(out).expanduser()
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         benchmark = json.loads((folder / "benchmark.json").read_bytes())
         pages = [f"datasets/{slug(row['name'])}" for row in benchmark["datasets"]]

@@ -51,8 +51,8 @@ def embeddings_table(
 
 def write_embeddings(path: Path, tables: Iterable[pl.DataFrame], attributes: Iterable[str]) -> None:
     """Write the tables as one file, with few of them in memory at a time."""
-    empty = pl.Schema({**schema_of(EMBEDDING_COLUMNS), **dict.fromkeys(attributes, pl.String)})
-    held = [empty.to_frame()]
+    text = [pl.lit(None, pl.String).alias(name) for name in attributes]
+    held = [schema_of(EMBEDDING_COLUMNS).to_frame().with_columns(text)]
     schema = held[0].to_arrow().schema.with_metadata({"sedd_format": str(EMBEDDINGS_FORMAT)})
     with pq.ParquetWriter(path, schema, use_dictionary=False, compression="lz4") as writer:
 

@@ -120,7 +120,7 @@ class Yardstick:
         baseline: EmbeddedSet | None = None,
         anchors: Sequence[EmbeddedSet] = (),
     ) -> Verdict:
-        return judge(candidate, self.reference, rule, baseline)
+        return judge(candidate, self.reference, rule, baseline, anchors)
 
 
 def _unseen(embedded: EmbeddedSet, model: StyleModel) -> EmbeddedSet:

@@ -85,9 +85,9 @@ def _send(home: Home, title: str, reason: str, link: str) -> bool:
     endpoints = apprise.Apprise(asset=apprise.AppriseAsset(app_id="SEDD", image_url_mask=""))
     if not all([endpoints.add(url) for url in urls]):  # noqa: C419 (each must be added)
         log.warning("An alert URL is not one that Apprise knows: correct it.")
-    message = {"title": f"SEDD: {_inert(title)}", "body": f"{_inert(redact(reason))}\n{link}"}
+    title, body = f"SEDD: {_inert(title)}", f"{_inert(redact(reason))}\n{link}"
     taken = [
-        apprise.Apprise(endpoint).notify(**message, notify_type="failure", body_format="text")
+        bool(apprise.Apprise(endpoint).notify(body, title, "failure", body_format="text"))
         for endpoint in endpoints
     ]
     if not all(taken):

@@ -81,7 +81,7 @@ def _look(
 
     is_marked = marker and marker.modified >= modified and marker.arrived + _SAME_MOMENT >= arrived
     # Whole seconds that are equal tell no order. Finer times do.
-    is_tied = marker and marker.arrived == arrived and (arrived.is_integer() or not frames)
+    is_tied = marker and marker.arrived == arrived and (arrived % 1 == 0 or not frames)
     is_surely_last = bool(is_marked and marker and marker.arrived >= arrived and not is_tied)
     is_whole_list = len(entries) != most_files
     looks_unfinished = (is_whole_list and len(entries) < usual_count) or any(

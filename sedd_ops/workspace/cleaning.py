@@ -44,7 +44,7 @@ def retire_old_batches(state: WorkspaceState) -> bool:
     if keep is None:
         return False
     by_series = defaultdict(list)
-    for folder in sorted(state.listed, key=lambda folder: folder.record.landed_at):
+    for folder in state.listed:
         if folder.is_batch:
             by_series[folder.series].append(folder)
     screenings = state.settings.screenings

@@ -56,12 +56,12 @@ def trials(
     """
     fixed = state.datasets.get(rule.against or "") if rule else None
     passed: dict[str, Milestones] = {}
-    for folder in sorted(state.listed, key=lambda folder: folder.record.landed_at):
+    for folder in state.listed:
         if rule is None or folder.role != "candidate":
             yield folder, None
         elif folder is fixed:
-            own_rule = GateSettings.model_construct(**rule.model_dump() | {"against": None})
-            yield folder, None if rule.max is None else Trial(own_rule)
+            limits = rule.model_dump() | {"against": None}
+            yield folder, None if rule.max is None else Trial(GateSettings.model_validate(limits))
             # Naming a build as the baseline accepts it, so its series starts afresh from it.
             passed[folder.series] = Milestones(folder, folder, folder)
         else:

@@ -66,7 +66,7 @@ def extend_history(
                 "score_key": record.score_key,
                 "frames_key": record.frames_key,
             }
-            for record in sorted(records, key=lambda record: record.landed_at)
+            for record in records
             if (row := record.row) and row.gap
         ],
         schema=HISTORY,

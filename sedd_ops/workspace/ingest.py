@@ -12,7 +12,7 @@ from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.secrets import redact
 from sedd_ops.base.tables import table_fingerprint
 from sedd_ops.datasets.account import OVER_THE_CAP
-from sedd_ops.datasets.dataset import Dataset, filter_frames
+from sedd_ops.datasets.dataset import filter_frames
 from sedd_ops.datasets.listing import Listing, list_frames
 from sedd_ops.datasets.storage.locations import LocationMissing
 from sedd_ops.gap.sets import FEWEST_FRAMES
@@ -86,7 +86,7 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
         changes["half_copies"] = (*record.half_copies, record.frames_key)
     if listing.frames.is_empty():
         nothing = filter_frames(folder.name, folder.source, listing, pl.DataFrame())
-        changes["unusable"] = _why_unusable(nothing)
+        changes["unusable"] = nothing.problem()
     if folder.has("listing", key):
         folder.update(**changes)
     else:
@@ -146,7 +146,7 @@ def filter_and_split(folder: DatasetFolder) -> None:
         "train_key": table_fingerprint(trained),
         "account": dataset.account,
         "splits": dict(kept["split"].value_counts().sort("split").iter_rows()),
-        "unusable": _why_unusable(dataset),
+        "unusable": dataset.problem(),
     }
     folder.write("frames", key, table, folder.record.model_copy(update=changes))
 
@@ -218,11 +218,3 @@ def _may_expire(folder: DatasetFolder) -> bool:
 
 def _holds_no_image(listing: Listing) -> bool:
     return listing.frames.is_empty() and listing.skipped.keys() <= {"not_an_image"}
-
-
-def _why_unusable(dataset: Dataset) -> str | None:
-    try:
-        dataset.require_usable()
-    except SeddError as error:
-        return str(error)
-    return None

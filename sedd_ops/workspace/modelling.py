@@ -71,7 +71,7 @@ def version_for(
         starter = starter_model(store.featurizer.trunk.weights)
         with registry.run(f"starter, {fitted_to}") as run_id:
             model = fit_to_reference(starter, real, store)
-            return registry.register(run_id, model, uses, starter=True, **keys)
+            return registry.register(run_id, model, uses, starter=True, trained_frames=0, **keys)
 
     title = f"{recipe.recipe} recipe against {_listed(training_sets)}"
     log.info("Training the %s", title)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 from sedd_ops.base.errors import SeddError
@@ -95,7 +95,7 @@ class Pipeline:
                 return
             except TableLost as lost:
                 log.warning("%s It is made again.", lost)
-                self.__dict__.pop("yardstick", None)
+                self._forget_loaded()
                 pending = [earlier for earlier in Stage if earlier <= stage]
         raise SeddError(
             f"The tables in {self.state.home.state} keep being damaged: check the disk."
@@ -265,8 +265,7 @@ class Pipeline:
                 recipe=state.settings.training,
             )
         registry.make_current(record.model_copy(update={"chosen_for": inputs}))
-        for loaded in ("model", "yardstick"):
-            self.__dict__.pop(loaded, None)
+        self._forget_loaded()
 
     def _embed(self) -> None:
         state = self.state
@@ -316,7 +315,7 @@ class Pipeline:
                 self.scored_set(folder) if row.gap else None,
                 reference=self.yardstick.reference,
                 provenance=state.provenance(),
-                pictures=self._pictures(),
+                pictures=self._pictures,
             )
             folder.update(row=row, report_key=key, score_key=score_key, judged_against=against)
             if row.status == "failed":
@@ -362,7 +361,7 @@ class Pipeline:
                 [self.scored_set(folder) for folder in publishing.datasets_to_map(state.listed)],
                 history.filter(history["dataset"].is_in(shown)),
                 reference=self.yardstick.reference,
-                pictures=self._pictures(),
+                pictures=self._pictures,
             )
             state.save_benchmark(record)
         alerts.announce_failures(state.home, state.listed, state.output)
@@ -377,10 +376,15 @@ class Pipeline:
             except SeddError as error:
                 log.warning("A screening is left out. %s", error)
 
+    @cached_property
     def _pictures(self) -> CachedPictures:
-        @cache
+        @lru_cache(maxsize=32)
         def find(name: str) -> Dataset | None:
             folder = self.state.datasets.get(name)
             return folder.read_dataset() if folder and folder.record.has_frames else None
 
         return CachedPictures(self.store, self.model, find)
+
+    def _forget_loaded(self) -> None:
+        for loaded in ("model", "yardstick", "_pictures"):
+            self.__dict__.pop(loaded, None)

@@ -88,8 +88,7 @@ def _seal_older_batches(folders: Sequence[DatasetFolder]) -> None:
 
 def datasets_to_map(folders: Sequence[DatasetFolder]) -> list[DatasetFolder]:
     """Each series' latest build, and then the newest of the rest, as far as a map can show them."""
-    scored = [folder for folder in folders if folder.record.row and folder.record.row.gap]
-    oldest_first = sorted(scored, key=lambda folder: folder.record.landed_at)
+    oldest_first = [folder for folder in folders if folder.record.row and folder.record.row.gap]
     latest = {folder.series: folder for folder in oldest_first}
     oldest_first.sort(key=lambda folder: latest[folder.series] is folder)
     return [folder for folder in oldest_first if not folder.is_in_reference][-MOST_MAPPED:]

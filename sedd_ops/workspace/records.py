@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.files import write_atomically
@@ -100,6 +100,20 @@ class DatasetRecord(BaseModel):
     row: Row | None = None
     judged_against: frozenset[str] = frozenset()
     announced_key: str | None = None
+
+    @field_validator("account", mode="before")
+    @classmethod
+    def _from_first_release(cls, account: object) -> object:
+        if not isinstance(account, dict) or "total" in account:
+            return account
+        total = account["kept"] + sum(account["excluded"].values())
+        return account | {
+            "total": total,
+            "left_out": (),
+            "streams": (),
+            "looks_like": None,
+            "notes": (),
+        }
 
     @property
     def is_listed(self) -> bool:

@@ -103,5 +103,6 @@ def judge_dataset(
         )
     for other in trial.others:
         other.require_usable()
-    baseline, *anchors = [scored_set(other, yardstick, store) for other in trial.others] or [None]
-    return yardstick.judge(scored_set(folder, yardstick, store), rule, baseline, anchors)
+    others = [scored_set(other, yardstick, store) for other in trial.others]
+    baseline = others[0] if others else None
+    return yardstick.judge(scored_set(folder, yardstick, store), rule, baseline, others[1:])

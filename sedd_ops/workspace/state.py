@@ -74,8 +74,9 @@ class WorkspaceState:
 
     @property
     def listed(self) -> list[DatasetFolder]:
-        """The datasets on the benchmark."""
-        return [folder for folder in self.datasets.values() if folder.record.is_listed]
+        """The datasets on the benchmark, in the order in which they landed."""
+        listed = (folder for folder in self.datasets.values() if folder.record.is_listed)
+        return sorted(listed, key=lambda folder: folder.record.landed_at)
 
     @cached_property
     def frozen(self) -> Frozen | None:

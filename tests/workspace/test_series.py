@@ -35,7 +35,8 @@ def test_a_series_is_the_name_without_its_closing_number_date_or_hash(name, seri
 def test_numbered_builds_form_one_series_in_their_order(stem, numbers):
     names = [f"{stem}-{number}" for number in sorted(numbers)]
     assert {series_of(name) for name in names} <= {stem}
-    assert sorted(names[::-1], key=build_order) == names
+    backwards = names[::-1]
+    assert sorted(backwards, key=build_order) == names
 
 
 def test_changed_frames_are_dated_anew_although_the_reference_changed_too(
