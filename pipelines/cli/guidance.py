@@ -1,5 +1,7 @@
 """Commands that say what to change."""
 
+import logging
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,11 +9,14 @@ import typer
 import sedd_ops
 from pipelines.cli.display import show, show_json, show_table
 from pipelines.cli.options import Folder, Json, Name
+from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.wording import figure, percent, span
 
 if TYPE_CHECKING:
     from sedd_ops.diagnosis.findings import Diagnosis
     from sedd_ops.gap.screening import Screening
+
+log = logging.getLogger(__name__)
 
 
 def screen(
@@ -29,13 +34,28 @@ def screen(
         show_screening(screening)
 
 
-def diagnose(name: Name, workspace: Folder = None, as_json: Json = False) -> None:
+def diagnose(
+    name: Name,
+    lut: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.cube", dir_okay=False, help="Write the colour fixes as a LUT."),
+    ] = None,
+    workspace: Folder = None,
+    as_json: Json = False,
+) -> None:
     """Try camera-side fixes on a sample, and rank them by the gap that they close."""
-    diagnosis = sedd_ops.Workspace(workspace).diagnose(name)
+    if lut and lut.suffix.lower() != ".cube":
+        raise SeddError(f"{lut} cannot hold the LUT: give --lut a name that ends in .cube.")
+    diagnosis = sedd_ops.Workspace(workspace).diagnose(name, lut=lut)
     if as_json:
         show_json(diagnosis.as_dict())
     else:
         show_diagnosis(diagnosis)
+    if lut and diagnosis.lut:
+        fixes, closed = ", ".join(diagnosis.lut.fixes), percent(diagnosis.lut.share_closed)
+        log.info("Wrote %s (%s), which closes %s of the gap.", lut, fixes, closed)
+    elif lut:
+        log.warning("%s was not written: no colour fix clearly narrows the gap.", lut)
 
 
 def show_screening(screening: "Screening") -> None:

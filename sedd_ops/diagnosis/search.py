@@ -104,7 +104,7 @@ class _Search:
         self.tuning = [sample.original[row] for row in rows[is_tuning]]
         self.measured = [sample.original[row] for row in rows[~is_tuning]]
         self.before = self.whole.take(rows[~is_tuning])
-        self._untuned_gap = self._distance(self.whole.embeddings[is_tuning])
+        self._untuned_gap = self._yardstick.distance(self.whole.embeddings[is_tuning])
 
     def try_fix(self, fix: Fix) -> Trial | None:
         """The fix at its best strength, or None if it helps at none."""
@@ -149,7 +149,9 @@ class _Search:
         lut = Lut([trial.setting for trial in colour_fixes])
         effect = self._effect(self._measure(lut))
         names = tuple(trial.name for trial in colour_fixes)
-        return LutEffect(effect.change, effect.parts, names, lut.cube)
+        return (
+            None if _objection(effect) else LutEffect(effect.change, effect.parts, names, lut.cube)
+        )
 
     def storage_shares(self, sample: Sample, real: Sequence[Sample]) -> dict[str, float]:
         """How much of the gap goes when both sides are stored alike."""
@@ -176,7 +178,9 @@ class _Search:
             if strength not in gaps:
                 changed = edited(self.tuning, fix.at(strength))
                 is_allowed = self._is_allowed(fix, changed)
-                gaps[strength] = self._distance(self._embed(changed)) if is_allowed else np.inf
+                gaps[strength] = (
+                    self._yardstick.distance(self._embed(changed)) if is_allowed else np.inf
+                )
             return gaps[strength]
 
         for axis, grid in enumerate(fix.grids):
@@ -210,9 +214,6 @@ class _Search:
     def _embed(self, sample: Sequence[Patches]) -> np.ndarray:
         grams = self._engine(all_crops(sample))
         return self._yardstick.model.embed(grams.reshape(len(sample), -1, grams.shape[1]))
-
-    def _distance(self, embeddings: np.ndarray) -> float:
-        return float(np.linalg.norm(embeddings.mean(axis=0) - self._yardstick.reference.centre))
 
 
 def _objection(effect: Effect) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from sedd_ops.gap.reference import Reference
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.scoring.results import Provenance
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "name": pl.String,
     "advice": pl.String,
     "strength": pl.List(pl.Float64),

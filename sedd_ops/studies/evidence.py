@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from sedd_ops.datasets.dataset import Dataset
@@ -177,7 +176,7 @@ def _mixtures(
     # Mixing the means is the average over every choice of the frames to replace.
     for camera in cameras:
         centres = {share: (1 - share) * camera.centre + share * renders.centre for share in SHARES}
-        gaps = {share: _distance(yardstick, centre[None]) for share, centre in centres.items()}
+        gaps = {share: yardstick.distance(centre[None]) for share, centre in centres.items()}
         yield from _series("mixture", _MIXED_INTO + camera.name, gaps)
 
 
@@ -187,11 +186,7 @@ def _gaps_of(
     """The SEDD1 of each copy of a sample."""
     grams = store.with_featurizer(yardstick.model.featurizer).copy_grams(sample, copies)
     embeddings = yardstick.model.embed(grams).swapaxes(0, 1)  # (copies, frames, 64)
-    return [_distance(yardstick, copy) for copy in embeddings]
-
-
-def _distance(yardstick: Yardstick, embeddings: np.ndarray) -> float:
-    return float(np.linalg.norm(embeddings.mean(axis=0) - yardstick.reference.centre))
+    return [yardstick.distance(copy) for copy in embeddings]
 
 
 def _series(kind: str, change: str, gaps: Mapping[Any, float]) -> list[Row]:

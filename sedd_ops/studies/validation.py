@@ -286,11 +286,10 @@ def _with_training(
         turn: _Turn, training: Dataset, scored: list[StudyDataset], label: str, families: set[str]
     ) -> Evidence:
         log.info("Training on %s against %s", turn.camera.name, training.name)
-        # As in a workspace, gaps are to the part of the reference that is not trained on.
-        real, measured_to = turn.reference, turn.scored[0].dataset
-        with retrain(
-            [real], [training], measured_to=[measured_to], recipe=recipe, store=store
-        ) as found:
+        # As in a workspace, the model is fitted to the whole camera, and the yardstick then
+        # leaves out the half that was trained on.
+        real, whole = [turn.reference], [turn.camera.dataset]
+        with retrain(real, [training], measured_to=whole, recipe=recipe, store=store) as found:
             return gather_evidence(
                 found.yardstick,
                 found.store,
