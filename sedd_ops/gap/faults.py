@@ -29,8 +29,9 @@ from sedd_ops.gap.pictures import (
 )
 from sedd_ops.gap.reference import LOOK_FRAMES, Reference
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.gap.scenes import NAMED, pair_rows
+from sedd_ops.gap.scenes import pair_rows
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
+from sedd_ops.gap.wording import NAMED
 
 MOST_FRAMES = 2000
 FROZEN = "frozen"
@@ -67,7 +68,8 @@ class _Frame:
     look: Look
     tones: np.ndarray
     texture: np.ndarray
-    signs: dict[str, np.ndarray]  # kinds of fault with their cells, the most telling first
+    # Kinds of fault with their cells, the most telling first.
+    signs: dict[str, np.ndarray] = field(default_factory=dict)
     # The rest is for a frame whose scene the baseline has too.
     partner: "_Frame | None" = None
     is_same_scene: bool = False
@@ -77,7 +79,7 @@ class _Frame:
 
     @classmethod
     def of(cls, name: str, drive: str, picture: Picture) -> "_Frame":
-        return cls(name, drive, picture.look, picture.tones, picture.texture, dict(picture.defects))
+        return cls(name, drive, picture.look, picture.tones, picture.texture)
 
 
 def find_faults(
@@ -153,6 +155,8 @@ def _read(build: EmbeddedSet, baseline: EmbeddedSet | None, *, whole: bool = Fal
             frame.is_turned = pair.turn is not None
             frame.is_same_scene = pair.is_same_scene or frame.is_turned
             frame.is_redrawn = pair.is_redrawn and not pair.old.defects
+        else:
+            frame.signs = dict(picture.defects)
         frames.append(frame)
     return frames
 

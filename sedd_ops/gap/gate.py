@@ -19,10 +19,9 @@ from sedd_ops.gap.health import (
 from sedd_ops.gap.intervals import Estimate, student
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import AppliedRule, GateRule
-from sedd_ops.gap.scenes import NAMED
 from sedd_ops.gap.score import estimate_sedd1
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.gap.wording import counted, figure, percent, span
+from sedd_ops.gap.wording import NAMED, counted, figure, percent, span
 from sedd_ops.gap.worst import Offender, find_setbacks, find_worst
 
 Outcome = Literal["pass", "fail", "inconclusive"]

@@ -11,9 +11,9 @@ from sedd_ops.gap.distances import distances_to, nearest
 from sedd_ops.gap.faults import Faults, unusable_share
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.gap.scenes import NAMED, Missing, find_missing, pair_rows
+from sedd_ops.gap.scenes import Missing, find_missing, pair_rows
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet
-from sedd_ops.gap.wording import percent
+from sedd_ops.gap.wording import listed, percent
 
 BULK_FRAMES = 2000
 # A stray frame lies this many times as far from the bulk as the median frame does.
@@ -172,14 +172,9 @@ def health_failures(
 
 def describe_missing(missing: Missing, baseline: str) -> str:
     clause = f"{missing.scenes:,} of the {missing.of:,} scenes of {baseline} are missing"
-    named = [f"all of {_some(missing.drives)}"] if missing.drives else []
-    named += [f"such as {_some(missing.examples[:2])}"] if missing.examples else []
+    named = [f"all of {listed(missing.drives)}"] if missing.drives else []
+    named += [f"such as {listed(missing.examples[:2])}"] if missing.examples else []
     return f"{clause} ({'; '.join([percent(missing.share), *named])})"
-
-
-def _some(names: tuple[str, ...]) -> str:
-    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-    return ", ".join(names[:NAMED]) + more
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -70,6 +70,8 @@ class Pair:
     @cached_property
     def turn(self) -> str | None:
         """How the new picture is turned or slid, if it matches the old one far better that way."""
+        if self.likeness > 0.9:
+            return None
         new = self.new.outline
         turned = [
             (UPSIDE_DOWN, new[::-1]),
@@ -104,7 +106,7 @@ class Pair:
 
     @property
     def is_redrawn(self) -> bool:
-        """A quarter of the frame shows something else, while much of the rest is untouched."""
+        """A fifth of the frame shows something else, while much of the rest is untouched."""
         is_far = self.difference > 2 * CHANGED_CELL
         return bool(
             (self.difference < UNTOUCHED_CELL).mean() > 0.3 and large_area(is_far, 0.2).any()
@@ -115,6 +117,8 @@ class Pair:
 
         Some may be repairs: `is_repair` decides that, over all the frames that share one.
         """
+        if np.array_equal(self.new.rgb, self.old.rgb):
+            return {}
         if self.turn:
             return {self.turn: EVERYWHERE}
         found = {kind: cells for kind, cells in self.new.defects.items() if self._is_new(kind)}
@@ -194,14 +198,16 @@ class Pair:
         return new[colourful], old[colourful]
 
     def _has_other_hues(self) -> bool:
+        if self.likeness < 0.8 or np.median(self.difference) < 1:
+            return False
         orders = [list(order) for order in permutations(range(3))]
         errors = [np.median(np.abs(self.new.cells - self.old.cells[..., o]).sum(2)) for o in orders]
-        if self.likeness > 0.8 and errors[0] > 2 * min(errors) + 2:
+        if errors[0] > 2 * min(errors) + 2:
             return True
         new, old = self._chromas
         lengths = np.linalg.norm([new, old], axis=2) + 0.1
         cosine = np.median((new * old).sum(axis=1) / lengths.prod(axis=0))
-        return bool(self.likeness > 0.8 and np.median(lengths, axis=1).min() > 2 and cosine < 0.6)
+        return bool(np.median(lengths, axis=1).min() > 2 and cosine < 0.6)
 
     def _changes_of_tone(self) -> list[str]:
         # One level keeps the ratio of two nearly grey pictures near one.

@@ -102,7 +102,7 @@ class Picture:
     @cached_property
     def noise(self) -> np.ndarray:
         """(4,): the detail that even the calmest cells have."""
-        return np.quantile(self.detail, 0.1, axis=(0, 1))
+        return np.sort(self.detail.reshape(-1, 4), axis=0)[ROWS * COLUMNS // 10]
 
     @cached_property
     def shapes(self) -> np.ndarray:
@@ -206,6 +206,8 @@ class Picture:
     def static(self) -> np.ndarray:
         """Marks a large area of strong noise or fine pattern that has no larger shapes."""
         is_busy = self.texture > 15
+        if is_busy.mean() < 2 * SMALLEST_PATCH:
+            return NOWHERE
         is_fine = self.detail.mean(axis=2) > 150 * self.shapes.mean(axis=2)
         area = large_area(is_busy & is_fine, 2 * SMALLEST_PATCH)
         # Falling snow is as busy, but unevenly so.
@@ -271,12 +273,13 @@ def place(box: Box) -> str:
 
 
 def _steepest(luma: np.ndarray) -> float:
-    slopes = cv2.magnitude(cv2.Sobel(luma, -1, 1, 0), cv2.Sobel(luma, -1, 0, 1))
-    return float(np.quantile(slopes.ravel()[::3], 0.98))
+    """The slope that one pixel in fifty exceeds."""
+    slopes = cv2.magnitude(cv2.Sobel(luma, -1, 1, 0), cv2.Sobel(luma, -1, 0, 1)).ravel()[::3]
+    return float(np.sort(slopes)[-len(slopes) // 50])
 
 
 def _steps(luma: np.ndarray) -> np.ndarray:
     padded = cv2.copyMakeBorder(luma, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     right, below, diagonal = padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]
-    steps = cv2.merge([right - luma, below - luma, diagonal - luma, right - below])
-    return cell_means(steps * steps)
+    steps = (right - luma, below - luma, diagonal - luma, right - below)
+    return np.dstack([cell_means(step * step) for step in steps])

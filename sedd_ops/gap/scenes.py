@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.gap.wording import NAMED
 
 # A video's frames are named <file>.<extension>/<number>.
 _EXTENSION = r"\.[A-Za-z][A-Za-z0-9]{1,4}(/\d+)?$"
-NAMED = 5
 
 
 @dataclass(frozen=True)

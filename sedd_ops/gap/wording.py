@@ -1,6 +1,9 @@
 """How scores are written in sentences and tables."""
 
 import math
+from collections.abc import Sequence
+
+NAMED = 5  # how many drives or frames a verdict names
 
 
 def figure(value: float, *, signed: bool = False) -> str:
@@ -25,3 +28,8 @@ def percent(share: float, *, signed: bool = False) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more
