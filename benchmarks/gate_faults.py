@@ -24,7 +24,7 @@ def apply(change: Change, pixels: np.ndarray, rng: Generator) -> np.ndarray:
 
 def ghost(pixels: np.ndarray, _: Generator, shifts: tuple[tuple[int, int], ...]) -> np.ndarray:
     copies = [np.roll(pixels, shift, axis=(0, 1)) for shift in ((0, 0), *shifts)]
-    return np.mean(copies, axis=0, dtype=np.float32)
+    return np.sum(copies, axis=0, dtype=np.uint16) / np.float32(len(copies))
 
 
 def saturate(pixels: np.ndarray, _: Generator, factor: float) -> np.ndarray:
@@ -104,7 +104,8 @@ def bleed(pixels: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def wobble(pixels: np.ndarray, rng: Generator) -> np.ndarray:
-    rows, columns = np.indices(pixels.shape[:2], np.float32)
+    grid = np.indices(pixels.shape[:2], np.float32)
+    rows, columns = np.asarray(grid[0]), np.asarray(grid[1])
     sway = pixels.shape[1] / 100 * np.sin(rows / 4 + rng.uniform(0, 7))
     return cv2.remap(pixels, columns + sway, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
 

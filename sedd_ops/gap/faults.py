@@ -317,16 +317,18 @@ def _differences(frames: list[_Frame]) -> tuple[Difference, ...]:
 
     found = []
     for frame in sorted(frames, key=size, reverse=True):
-        changed = None if frame.difference is None else frame.difference > pairs.CHANGED_CELL
         if frame.signs:
             what, cells = next(iter(frame.signs.items()))
-        elif changed is not None and changed.any():
-            what, cells = "changed", large_area(changed, 0)
+        elif frame.difference is not None and frame.difference.any():
+            threshold = min(pairs.CHANGED_CELL, frame.difference.max() / 2)
+            what, cells = "changed", large_area(frame.difference > threshold, 0)
         else:
             continue
         box = bounding_box(cells)
         partner = frame.partner.name if frame.partner else None
-        share = None if changed is None else float(changed.mean())
+        share = None
+        if frame.difference is not None:
+            share = float((frame.difference > pairs.CHANGED_CELL).mean())
         found.append(Difference(frame.name, partner, what, place(box), box, share))
         if len(found) == NAMED:
             break

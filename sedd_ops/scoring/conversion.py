@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,10 +14,12 @@ from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.reading import read_frames
-from sedd_ops.style.model import StyleModel
-from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.views import Views
 from sedd_ops.training.camera import h264, jpeg
+
+if TYPE_CHECKING:  # these load torch
+    from sedd_ops.style.model import StyleModel
+    from sedd_ops.style.store import FeatureStore
 
 USUAL_CRF = 23
 FRAMES_AT_ONCE = 2000  # bounds the Gram vectors in memory
@@ -54,8 +57,8 @@ class DatasetFiles:
     """A dataset's files as the gate asks for them. They may have expired since they were read."""
 
     dataset: Dataset
-    store: FeatureStore
-    model: StyleModel
+    store: "FeatureStore"
+    model: "StyleModel"
 
     def jpeg_quality(self, frames: pl.DataFrame) -> int | None:
         first = frames.filter(pl.col("codec") == "jpeg").head(1)

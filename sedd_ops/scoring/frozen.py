@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from safetensors.numpy import save
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.files import write_atomically
 from sedd_ops.base.hashing import checksum, fingerprint
+from sedd_ops.gap.pictures import Look
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
 
@@ -34,13 +35,14 @@ class Frozen:
             part.frames.select(_COLUMNS).write_parquet(table := io.BytesIO())
             arrays[f"frames.{number}"] = np.frombuffer(table.getvalue(), np.uint8)
             arrays[f"embeddings.{number}"] = np.ascontiguousarray(part.embeddings)
-        floor = self.reference.floor
+        floor, look = self.reference.floor, self.reference.look
         facts = {
             "model_version": self.model_version,
             "reference_version": self.reference_version,
             "names": [part.name for part in self.reference.sets],
             "bandwidth": self.reference.bandwidth,
             "floor": floor.as_dict() if floor else None,
+            "look": asdict(look) if look else None,
         }
         header = {"format": FROZEN_FORMAT, "digest": _digest(arrays, facts), "facts": facts}
         write_atomically(path, save(arrays, {_HEADER: json.dumps(header)}))
@@ -66,10 +68,11 @@ class Frozen:
             )
             for number, name in enumerate(facts["names"])
         ]
+        look = Look(**facts["look"]) if facts.get("look") else None
         return cls(
             arrays["model"].tobytes(),
             facts["model_version"],
-            Reference(parts, facts["bandwidth"]),
+            Reference(parts, facts["bandwidth"], look),
             facts["reference_version"],
         )
 

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.datasets.account import tally
+from sedd_ops.datasets.account import OVER_THE_CAP, tally
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.gap.gate import Verdict, judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.score import Gap, measure_gap, measure_own_gap
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.scoring.conversion import DatasetFiles
 from sedd_ops.scoring.frozen import Frozen
 from sedd_ops.scoring.results import Row
 from sedd_ops.scoring.versions import footage_key, reference_version
@@ -69,7 +70,7 @@ class Yardstick:
     def embed(self, dataset: Dataset, store: FeatureStore) -> EmbeddedSet:
         """The frames that a dataset is scored on, with their embeddings."""
         embeddings = store.embed(dataset, self.model)
-        return self.leave_out_known(embedded_set(dataset, embeddings, store))
+        return self.leave_out_known(embedded_set(dataset, embeddings, store, self.model))
 
     def leave_out_trained(self, embedded: EmbeddedSet) -> EmbeddedSet:
         """A reference dataset's own frames, as far as they are part of the reference."""
@@ -132,9 +133,15 @@ def is_trained_on(frames: pl.DataFrame, model: StyleModel) -> pl.Series:
 
 
 def embedded_set(
-    dataset: Dataset, embeddings: np.ndarray, store: FeatureStore | None = None
+    dataset: Dataset,
+    embeddings: np.ndarray,
+    store: FeatureStore | None = None,
+    model: StyleModel | None = None,
 ) -> EmbeddedSet:
-    """A dataset's kept frames with their embeddings, and the count of those that it lost."""
+    """A dataset's kept frames with their embeddings, and those that it lost.
+
+    The gate needs the store for thumbnails, and the model too to compare like with like.
+    """
     lost = dataset.table.filter(pl.col("excluded").is_not_null())
     return EmbeddedSet(
         dataset.name,
@@ -143,4 +150,7 @@ def embedded_set(
         lost=tally(lost["excluded"]),
         lost_blank=int(lost["blank"].sum()),
         thumbnails=store.thumbnails if store else None,
+        left_out=lost,
+        unread=dataset.skipped.get(OVER_THE_CAP, 0),
+        original=DatasetFiles(dataset, store, model) if store and model else None,
     )

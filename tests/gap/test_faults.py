@@ -10,7 +10,9 @@ import pytest
 
 from benchmarks.gate_faults import HARMLESS, KNOWN_FAULTS, apply, blur, fill, noise, saturate
 from sedd_ops.base.errors import SeddError
-from sedd_ops.datasets.facts import survey
+from sedd_ops.datasets.decoding import Samples
+from sedd_ops.datasets.facts import decode_frame
+from sedd_ops.datasets.reading import Payload
 from sedd_ops.demo.renderer import Quality, render
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.reference import Reference
@@ -31,7 +33,9 @@ def build(name, change=None, *, only=range(20), gap=5, scenes=SCENES, prefix="")
         apply(change, scene, rng) if change and number in only else scene
         for number, scene in enumerate(scenes)
     ]
-    jpegs = [survey(picture).thumbnail for picture in pictures]
+    jpegs = [
+        decode_frame(Payload("", Samples(picture, "png")))[0]["thumbnail"] for picture in pictures
+    ]
     one = embedded(name, EMBEDDINGS + offset(gap), DRIVES, prefix=prefix, width=[448] * 20)
     frames = one.frames.with_columns(height=256, codec=pl.lit("png"))
     return replace(one, frames=frames, thumbnails=lambda rows: [jpegs[i] for i in rows["index"]])
