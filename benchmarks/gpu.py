@@ -60,7 +60,7 @@ def main() -> None:
 
 def check_gaps(sets: dict[str, list[bytes]], scratch: Path) -> bool:
     folders = {
-        name: write_distinct(scratch / Path(name).name, files, min(len(files), 30))
+        name: write_distinct(scratch / Path(name).name, files, min(max(len(files), 10), 30))
         for name, files in sets.items()
     }
     differences: list[tuple[float, str]] = []
