@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, extraction, reading, scale
+from benchmarks import agreement, commands, extraction, reading, scale
 from benchmarks.frames import read_kinds
 from benchmarks.measuring import Bench
 from sedd_ops.base.parallel import usable_cores
@@ -16,6 +16,7 @@ PARTS = {
     part.__name__: part
     for part in (
         extraction.against_peers,
+        agreement.precisions,
         extraction.containers,
         commands.start_up,
         commands.compare,

@@ -39,7 +39,7 @@ def against_peers(bench: Bench) -> Iterator[Result]:
             few = write_distinct(bench.scratch / f"{kind} for the peers", originals, PEER_FRAMES)
             dataset, embeddings = extract(few, FLOAT32)
             files = [few / frame for frame in dataset.frames["frame"]]
-            loop, looped = peers.submit(loop_rate, files, _model().to_bytes()).result()
+            loop, looped = peers.submit(loop_rate, files, starter().to_bytes()).result()
             np.testing.assert_allclose(looped, embeddings, atol=0.01)
             fid = peers.submit(fid_rate, weights, few, PEER_FRAMES).result()
             default, float32 = (extraction_rate(folder, FRAMES, one) for one in (DEFAULT, FLOAT32))
@@ -80,11 +80,11 @@ def extraction_rate(location: str | Path, count: int, compute: Compute = DEFAULT
 def extract(location: str | Path, compute: Compute) -> tuple[Dataset, np.ndarray]:
     """All of it: listing, checksums, the night score, thumbnails, the cache and the head."""
     with tempfile.TemporaryDirectory() as folder:
-        store = FeatureStore(Path(folder), _model().featurizer, compute)
+        store = FeatureStore(Path(folder), starter().featurizer, compute)
         dataset = store.load("frames", Source(location=str(location), night="keep"))
-        return dataset, store.embed(dataset, _model())
+        return dataset, store.embed(dataset, starter())
 
 
 @cache
-def _model() -> StyleModel:
+def starter() -> StyleModel:
     return starter_model(load_trunk_weights())

@@ -4,7 +4,6 @@ It exits with 1 if a gap differs by 1% or more, or if the two refuse different f
 """
 
 import argparse
-import os
 import shutil
 import sys
 import tempfile
@@ -15,19 +14,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.extraction import extract
+from benchmarks.agreement import describe, gap_differences
+from benchmarks.extraction import FLOAT32, extract
 from benchmarks.frames import decode_files, read_sets, write_distinct
 from benchmarks.measuring import Result, seconds
-from sedd_ops import compare
 from sedd_ops.base.parallel import batched, map_in_processes, usable_cores
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.devices import choose_device
 from sedd_ops.style.extraction import FRAMES_WORTH_PROCESSES
 from sedd_ops.style.gpu_jpeg import decodes_jpegs
 
-CPU = Compute(device="cpu", precision="float32")
 GPU = Compute(device="cuda")
-REFERENCES = ("real/kitti", "real/nuscenes")  # one of PNGs and one of JPEGs
 # The sets whose rate is measured, and their frames per core: several seconds' work.
 RATE_SETS = {"real/kitti": 1000, "real/bdd100k": 3000, "real/nuscenes": 3000}
 
@@ -59,28 +56,9 @@ def main() -> None:
 
 
 def check_gaps(sets: dict[str, list[bytes]], scratch: Path) -> bool:
-    folders = {
-        name: write_distinct(scratch / Path(name).name, files, min(max(len(files), 10), 30))
-        for name, files in sets.items()
-    }
-    differences: list[tuple[float, str]] = []
-    for reference in REFERENCES:
-        names = [name for name in sets if name != reference]
-        candidates = [folders[name] for name in names]
-        cpu, gpu = (_gaps(folders[reference], candidates, one, scratch) for one in (CPU, GPU))
-        typical = np.median(cpu[[name.startswith("synthetic") for name in names]])
-        differences += zip(abs(gpu - cpu) / typical, names, strict=True)
-    largest, name = max(differences)
-    found = f"at most {largest:.2%} of the median rendered gap ({name})"
-    print(Result(f"Difference from the CPU in {len(differences)} gaps", found), flush=True)
-    return all(difference < 0.01 for difference, _ in differences)
-
-
-def _gaps(real: Path, candidates: list[Path], compute: Compute, scratch: Path) -> np.ndarray:
-    os.environ["SEDD_CACHE"] = str(scratch / f"cache-{compute.device}")
-    results = compare(real, *candidates, night="keep", compute=compute)
-    gaps = [results[folder.name].gap for folder in candidates]
-    return np.array([gap.sedd1 if gap else np.nan for gap in gaps])
+    differences = gap_differences(sets, GPU, scratch)
+    print(Result("The GPU against the CPU in float32", describe(differences)), flush=True)
+    return all(difference < 0.01 for difference in differences.values())
 
 
 def check_refusals(jpegs: Sequence[bytes], folder: Path) -> bool:
@@ -92,7 +70,7 @@ def check_refusals(jpegs: Sequence[bytes], folder: Path) -> bool:
         head, tail = content[:place], content[place + 500 :]
         files += [content, head, head + b"\xff\xd9", head + tail, head + rng.bytes(500) + tail]
     write_distinct(folder, files, len(files))
-    cpu, gpu = (extract(folder, compute)[0].table["error"] for compute in (CPU, GPU))
+    cpu, gpu = (extract(folder, compute)[0].table["error"] for compute in (FLOAT32, GPU))
     agree = cpu.equals(gpu)
     found = f"{gpu.count()} refused, {'the same as' if agree else 'NOT THOSE refused'} on the CPU"
     print(Result(f"{len(files)} JPEGs, four fifths of them damaged", found), flush=True)

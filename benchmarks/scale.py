@@ -12,7 +12,8 @@ from benchmarks.measuring import Bench, Result, python
 from sedd_ops import Source, Workspace
 from sedd_ops.base.tables import write_table
 from sedd_ops.datasets.listing import list_frames
-from sedd_ops.style.extraction import feature_key
+from sedd_ops.style.cache import ShardedTable
+from sedd_ops.style.cropping import feature_key
 from sedd_ops.style.views import DEFAULT_VIEWS
 
 VECTORS = 1_000_000
@@ -51,3 +52,5 @@ def _fill_cache(cache: Path, frames: pl.DataFrame) -> None:
         write_table(
             checksums / f"{number}.parquet", shard.select(key="stamp", checksum=pl.Series(own))
         )
+    for folder in (features, checksums):
+        ShardedTable(folder, {}).rescan()

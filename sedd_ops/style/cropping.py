@@ -80,7 +80,8 @@ class Cropper:
         copies = None if self.copies is None or key in self.cached_copies else self.copies
         if copies is None and not needs_features:
             return result
-        if copies is None and (preview := self._preview_for_gpu(payload)):
+        preview = None if copies else self._preview_for_gpu(payload)
+        if preview:
             assert isinstance(payload.content, bytes)
             result.features = {"key": key, **preview}
             corners = self._corners(preview["height"], preview["width"], seed)
@@ -113,7 +114,11 @@ class Cropper:
         fits = min(height, width) >= self.views.size and height * width <= _MAX_GPU_PIXELS
         # The hardware reads only baseline files, which have this frame header.
         is_baseline = b"\xff\xc0\0\x11\x08" + height.to_bytes(2) + width.to_bytes(2) in content
-        return preview_jpeg(payload) if fits and is_baseline and subsampling == "420" else None
+        if not (fits and is_baseline and subsampling == "420"):
+            return None
+        facts: Row | None = preview_jpeg(payload)
+        # At night, noise is clipped at black, and the GPU cannot work out the colour beneath it.
+        return facts if facts and facts["night"] <= _LIKELY_NIGHT else None
 
     def _corners(self, height: int, width: int, seed: int) -> np.ndarray:
         shares = self.views.boxes(height, width, seed)[:, :2]

@@ -5,15 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from sedd_ops import SeddError, compare
+from sedd_ops import SeddError, Source
 from sedd_ops.style.compute import Compute
 from sedd_ops.style.engine import Engine
 from sedd_ops.style.fast_trunk import FastTrunk
 from sedd_ops.style.featurizer import Featurizer
+from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.trunk import Trunk
 from sedd_ops.style.views import DEFAULT_VIEWS, Views
 from sedd_ops.style.weights import load_resnet_weights, load_trunk_weights
 from sedd_ops.style.winograd import WinogradConv
+from sedd_ops.training.fit import fit_to_reference
+from sedd_ops.training.starter.model import starter_model
 
 
 def test_the_trunk_is_torchvisions_resnet_up_to_layer1():
@@ -86,20 +89,22 @@ def test_crops_of_any_size_get_the_featurizers_vectors(size):
 
 
 @pytest.fixture
-def gaps_with(frames, footage, tmp_path, monkeypatch):
+def gaps_with(frames, footage, tmp_path):
+    starter = starter_model(load_trunk_weights())
+    names = ["real/kitti", "synthetic/carla", "synthetic/vkitti2", "synthetic/synthia"]
+    folders = [frames / name for name in (*names, "real/driveai")]
+    folders += [footage / "textured", footage / "other-real"]
+
     def gaps(**compute):
-        monkeypatch.setenv("SEDD_CACHE", str(tmp_path / "-".join(map(str, compute.values()))))
-        names = ["synthetic/carla", "synthetic/vkitti2", "synthetic/synthia", "real/driveai"]
-        results = compare(
-            frames / "real/kitti",
-            *(frames / name for name in names),
-            # The starter has seen the others, and is less sure, so more sensitive, on these.
-            footage / "textured",
-            footage / "other-real",
-            max_frames=10,
-            compute=Compute(**compute),
+        cache = tmp_path / "-".join(map(str, compute.values()))
+        store = FeatureStore(cache, starter.featurizer, Compute(**compute))
+        real, *others = (
+            store.load(f.name, Source(location=str(f), max_frames=10)) for f in folders
         )
-        return np.array([row.gap.sedd1 for row in results.rows])
+        model = fit_to_reference(starter, [real], store)
+        centre = store.embed(real, model).mean(axis=0)
+        centres = np.stack([store.embed(one, model).mean(axis=0) for one in others])
+        return np.linalg.norm(centres - centre, axis=1)
 
     return gaps
 
