@@ -41,7 +41,9 @@ def decode_png(content: bytes) -> np.ndarray | None:
     except (av.FFmpegError, ValueError):
         return None
     pixels = frame.to_ndarray()
-    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if channels == 4 else pixels.copy()
+    if channels == 4:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    return np.ascontiguousarray(pixels)
 
 
 def _image_data(content: bytes) -> bytes | None:
