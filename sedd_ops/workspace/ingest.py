@@ -64,7 +64,7 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
     is_changed = key != record.listing_key
     earlier = _earlier_listing(folder) if is_changed else None
     if _may_expire(folder) and (
-        _holds_no_image(listing) or (earlier and _is_part(listing, earlier))
+        _holds_no_image(listing) or (earlier and _has_only_lost_files(earlier, listing))
     ):
         _expire(folder)
         return
@@ -82,7 +82,7 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
     }
     if is_changed:
         changes |= {"row": None, "judged_against": frozenset(), "unusable": None}
-    if may_be_half_copied and earlier and record.frames_key and _is_part(earlier, listing):
+    if may_be_half_copied and earlier and record.frames_key and _has_grown(earlier, listing):
         changes["half_copies"] = (*record.half_copies, record.frames_key)
     if listing.frames.is_empty():
         nothing = filter_frames(folder.name, folder.source, listing, pl.DataFrame())
@@ -199,13 +199,23 @@ def _earlier_listing(folder: DatasetFolder) -> Listing | None:
     return None
 
 
-def _is_part(part: Listing, whole: Listing) -> bool:
-    """Whether `part` is what is left of `whole` after some of its files are taken away."""
-    unsampled = whole.skipped.get(OVER_THE_CAP, 0)
-    is_fewer = len(part.frames) + part.skipped.get(OVER_THE_CAP, 0) < len(whole.frames) + unsampled
-    others = part.frames.join(whole.frames, on=["frame", "size", "version"], how="anti")
-    is_rewritten = others["frame"].is_in(whole.frames["frame"].implode()).any()
-    return is_fewer and not is_rewritten and len(others) <= unsampled
+def _has_only_lost_files(earlier: Listing, now: Listing) -> bool:
+    others = now.frames.join(earlier.frames, on=["frame", "size", "version"], how="anti")
+    is_rewritten = others["frame"].is_in(earlier.frames["frame"].implode()).any()
+    # Under a cap, frames that the earlier sample passed over take the place of the lost ones.
+    is_known = len(others) <= earlier.skipped.get(OVER_THE_CAP, 0)
+    return _frames_in(now) < _frames_in(earlier) and is_known and not is_rewritten
+
+
+def _has_grown(earlier: Listing, now: Listing) -> bool:
+    """Whether a copy went on. It may have written files again, and finished a few cut ones."""
+    alike = earlier.frames.join(now.frames, on=["frame", "size"], how="semi")
+    expected = len(earlier.frames) * len(now.frames) / max(_frames_in(now), 1)
+    return _frames_in(earlier) < _frames_in(now) and len(alike) >= expected / 2
+
+
+def _frames_in(listing: Listing) -> int:
+    return len(listing.frames) + listing.skipped.get(OVER_THE_CAP, 0)
 
 
 def _may_expire(folder: DatasetFolder) -> bool:

@@ -25,6 +25,7 @@ from sedd_ops.workspace.history import extend_history
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.output import diagnosis_page_of
 from sedd_ops.workspace.records import DatasetFolder, Stage, TableLost
+from sedd_ops.workspace.registry import Registry
 from sedd_ops.workspace.settings import ScreeningSettings
 from sedd_ops.workspace.state import BenchmarkRecord, WorkspaceState
 
@@ -59,10 +60,12 @@ class Pipeline:
     @contextmanager
     def start(cls, home: Home, names: Sequence[str] | None) -> Iterator[Self]:
         """Hold the workspace and list these datasets' files, or with None all and the inbox."""
+        if Registry(home, home.settings().storage).current is None:
+            # A first run that cannot succeed says so before it writes anything.
+            preview = cls(WorkspaceState(home))
+            preview.state.require_reference()
+            preview.load_weights()
         with cls.open(home) as pipeline:
-            pipeline.state.require_reference()
-            if pipeline.state.registry.current is None:
-                pipeline.load_weights()  # if they cannot be had, it is said before any work
             pipeline.list_sources(names)
             yield pipeline
 

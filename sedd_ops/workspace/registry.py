@@ -4,14 +4,11 @@ import json
 import logging
 import os
 import re
-import shutil
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +21,7 @@ from sedd_ops.base.files import write_atomically
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.secrets import redact
 from sedd_ops.workspace.home import Home
+from sedd_ops.workspace.mlflow_store import move_artifacts, prepare_database, sqlite_uri
 from sedd_ops.workspace.records import read_record, write_record
 from sedd_ops.workspace.settings import StorageSettings
 
@@ -95,7 +93,7 @@ class Registry:
 
     @property
     def uri(self) -> str:
-        return self._server or _sqlite_uri(self._database)
+        return self._server or sqlite_uri(self._database)
 
     def run_url(self, model: ModelRecord) -> str:
         return f"{self.ui_url}/#/experiments/{model.experiment_id}/runs/{model.run_id}"
@@ -312,7 +310,7 @@ class Registry:
 
         try:
             yield self._client
-        except (MlflowException, DatabaseError) as error:
+        except (MlflowException, DatabaseError, sqlite3.Error) as error:
             cause = redact(str(error)).splitlines()[0][:200]
             remedy = "check that it is up" if self._server else "restore it, or check the disk"
             place = redact(self._server or str(self._database))
@@ -321,21 +319,13 @@ class Registry:
     @cached_property
     def _client(self) -> "MlflowClient":
         from mlflow import MlflowClient
-        from mlflow.exceptions import MlflowException
 
-        if not self._server and not self.folder.exists():
-            _create_database(self.folder)
-        try:
-            client = MlflowClient(self.uri, self.uri)
-            experiment = client.get_experiment_by_name(self._name)
-        except MlflowException as error:
-            if self._server or "out-of-date database schema" not in str(error):
-                raise
-            _upgrade_database(self._database)
-            client = MlflowClient(self.uri, self.uri)
-            experiment = client.get_experiment_by_name(self._name)
+        if not self._server:
+            prepare_database(self._database)
+        client = MlflowClient(self.uri, self.uri)
+        experiment = client.get_experiment_by_name(self._name)
         if experiment and not self._server and experiment.artifact_location != self._artifacts:
-            _move_artifacts(self._database, experiment.artifact_location, self._artifacts)
+            move_artifacts(self._database, experiment.artifact_location, self._artifacts)
         if not client.search_registered_models(f"name = '{self._name}'"):
             client.create_registered_model(self._name)
         return client
@@ -349,54 +339,6 @@ class Registry:
         if experiment.lifecycle_stage == "deleted":
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
-
-
-def _sqlite_uri(database: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(database)).render_as_string()
-
-
-def _create_database(folder: Path) -> None:
-    """It is built aside, because a half-made database cannot be completed later."""
-    from mlflow import MlflowClient
-
-    scratch = folder.with_name("mlflow.new")
-    shutil.rmtree(scratch, ignore_errors=True)
-    # MLflow keeps the file open, and Windows can neither delete nor move an open file.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as building:
-        MlflowClient(_sqlite_uri(Path(building, "mlflow.db"))).search_experiments()
-        shutil.copytree(building, scratch)
-    scratch.rename(folder)
-
-
-def _upgrade_database(database: Path) -> None:
-    backup = database.with_name(f"mlflow-{time.strftime('%Y%m%d-%H%M%S')}.db")
-    shutil.copy2(database, backup)
-    log.warning("MLflow's database is being upgraded. The old one is kept as %s", backup)
-    command = [sys.executable, "-m", "mlflow", "db", "upgrade", _sqlite_uri(database)]
-    upgrade = subprocess.run(command, capture_output=True, text=True)
-    if upgrade.returncode:
-        shutil.copyfile(backup, database)
-        backup.unlink()
-        raise SeddError(
-            f"{database} could not be upgraded ({upgrade.stderr.strip().splitlines()[-1]}): "
-            "if a later MLflow wrote it, install that version."
-        )
-
-
-def _move_artifacts(database: Path, there: str, here: str) -> None:
-    """MLflow stores absolute paths, and has no call that changes them after a workspace moves."""
-    columns = [
-        ("experiments", "artifact_location"),
-        ("runs", "artifact_uri"),
-        ("model_versions", "source"),
-        ("model_versions", "storage_location"),
-    ]
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        for table, column in columns:
-            update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
-            connection.execute(update, [there, here])
 
 
 def _quieten_mlflow() -> None:

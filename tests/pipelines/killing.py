@@ -11,13 +11,13 @@ import mlflow.store.tracking.sqlalchemy_store  # noqa: F401 (imported once, befo
 import sedd_ops.reports.benchmark_page
 import sedd_ops.training.train  # noqa: F401
 from pipelines.launch import run_refresh
-from sedd_ops.style import extraction
+from sedd_ops.style import cropping
 from sedd_ops.workspace.home import Home
 from tests.footage import scores
 
 
 def refresh(root, fatal_step):
-    steps, decode_frame = itertools.count(), extraction.decode_frame
+    steps, decode_frame = itertools.count(), cropping.decode_frame
 
     def step():
         if next(steps) == fatal_step:
@@ -31,7 +31,7 @@ def refresh(root, fatal_step):
 
     # A step is a frame decoded, a file moved into place or a database opened.
     sys.addaudithook(lambda event, _: event in ("os.rename", "sqlite3.connect") and step())
-    extraction.decode_frame = counted_decode
+    cropping.decode_frame = counted_decode
     results = run_refresh(Home(root), None)
     outcome = {"steps": next(steps), "scores": scores(results), "version": results.model_version}
     (root / "outcome.json").write_text(json.dumps(outcome))

@@ -11,7 +11,7 @@ from sedd_ops import Workspace, compare
 from tests.footage import append_settings
 from tests.stored import embeddings_of, history_of
 
-FIGURES = ("status", "frames", "drives", "sedd1", "sedd1_interval", "sedd2")
+FIGURES = ("frames", "drives", "sedd1", "sedd1_interval", "sedd2")
 
 
 @pytest.fixture
@@ -25,10 +25,11 @@ def stored(root, path):
 
 
 def assert_same_rows(found, expected):
-    assert [row["name"] for row in found] == [row["name"] for row in expected]
+    assert [(r["name"], r["status"]) for r in found] == [(r["name"], r["status"]) for r in expected]
     for row, before in zip(found, expected, strict=True):
         for figure in FIGURES:
-            assert row[figure] == pytest.approx(before[figure], rel=0.01, abs=2e-3), row["name"]
+            same = before[figure] and pytest.approx(before[figure], rel=0.01, abs=2e-3)
+            assert row[figure] == same, row["name"]
 
 
 def key_paths(value, path=""):

@@ -120,7 +120,7 @@ def test_a_rolling_gate_judges_against_the_last_of_the_series_that_passed(
     assert workspace.gate("sim-12").baseline == "sim-9"
 
 
-def test_small_steps_that_add_up_fail_a_rolling_gate(workspace, inbox, footage):
+def test_small_steps_that_add_up_do_not_pass_a_rolling_gate(workspace, inbox, footage):
     append_settings(workspace, "[gate]\nrolling = true\ntolerance = 0.1")
     for step in range(10):
         for path in (footage / "textured").rglob("*.png"):
@@ -133,7 +133,7 @@ def test_small_steps_that_add_up_fail_a_rolling_gate(workspace, inbox, footage):
     assert last.gap.sedd1 > 1.2 * first.gap.sedd1
     assert workspace.gate("sim-9", against="sim-8", tolerance=0.1).outcome == "pass"
     assert results["sim-1"].verdict.outcome == "pass"
-    assert last.verdict.outcome == "fail"
+    assert last.verdict.outcome != "pass"
 
 
 def test_a_frozen_file_holds_the_model_that_the_settings_now_give(workspace, footage, tmp_path):

@@ -107,7 +107,7 @@ def test_a_batch_that_expires_piecemeal_keeps_the_score_of_all_of_it(workspace, 
     assert len(embeddings_of(workspace).filter(dataset="old")) == 12
     land(inbox, "old", FLAT, routes=range(4))
     results = workspace.refresh()
-    assert (results["old"].status, results["old"].gap.frames) == ("scored", 8)
+    assert (results["old"].status, results["old"].gap.frames) == ("scored", 10)
 
 
 def test_an_expired_batch_whose_cache_is_deleted_stops_nothing(workspace, inbox, footage):

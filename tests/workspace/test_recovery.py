@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sedd_ops import Workspace
-from sedd_ops.style import extraction
+from sedd_ops.style import cropping
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 from tests.footage import FLAT, append_settings, assert_same_scores, scores, write_renders
@@ -64,14 +64,14 @@ def test_a_full_disk_loses_nothing(workspace, tmp_path, monkeypatch, writes):
 def test_a_batch_that_changes_during_its_run_is_scored_as_it_ends(workspace, tmp_path, monkeypatch):
     workspace.add("batch", batch := write_renders(tmp_path / "batch", routes=range(5)))
     append_settings(workspace, "[compute]\nthreads = 1\nshard_frames = 4")
-    decode_frame, rewrites = extraction.decode_frame, [batch]
+    decode_frame, rewrites = cropping.decode_frame, [batch]
 
-    def examine_then_rewrite(payload):
+    def decode_then_rewrite(payload):
         if rewrites:
             write_renders(rewrites.pop(), FLAT)
         return decode_frame(payload)
 
-    monkeypatch.setattr(extraction, "decode_frame", examine_then_rewrite)
+    monkeypatch.setattr(cropping, "decode_frame", decode_then_rewrite)
     found = scores(workspace.refresh())
     assert found["batch"] == pytest.approx(found["flat"])
 
