@@ -30,7 +30,9 @@ RETRY_SECONDS = 600
 QUICK_RETRIES = 3
 
 
-def inbox_sensor(settings: InboxSettings, jobs: Sequence[Any]) -> dg.SensorDefinition:
+def inbox_sensor(
+    workspace: WorkspaceResource, settings: InboxSettings, jobs: Sequence[Any]
+) -> dg.SensorDefinition:
     @dg.sensor(
         name="inbox",
         description="Launches a run when a batch lands or changes, or anything else is outdated.",
@@ -38,7 +40,7 @@ def inbox_sensor(settings: InboxSettings, jobs: Sequence[Any]) -> dg.SensorDefin
         minimum_interval_seconds=settings.poll_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def watch(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> dg.SensorResult:
+    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
             return _tick(context.instance, workspace.read())
         except SeddError as error:

@@ -19,16 +19,17 @@ def definitions_for(home: Home) -> dg.Definitions:
         settings = home.settings()
     except SeddError:  # the UI opens all the same, and the sensor and each run name the fault
         settings = Settings()
+    workspace = WorkspaceResource(folder=str(home.root))
     partitions = partitions_of(home)
     jobs = {job.name: job for job in build_jobs({WORKSPACE_TAG: home.id})}
     return dg.Definitions(
         assets=build_assets(partitions),
         asset_checks=[dataset_checks(partitions)],
         jobs=list(jobs.values()),
-        sensors=[inbox_sensor(settings.inbox, [jobs["refresh"], jobs["catch_up"]])],
+        sensors=[inbox_sensor(workspace, settings.inbox, [jobs["refresh"], jobs["catch_up"]])],
         schedules=[refresh_schedule(settings.schedule, jobs["refresh_everything"])],
         resources={
-            "workspace": WorkspaceResource(folder=str(home.root)),
+            "workspace": workspace,
             "pipeline": PipelineResource(folder=str(home.root)),
         },
         # The stages share one lock, one loaded model and one cache.

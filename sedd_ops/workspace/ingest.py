@@ -86,7 +86,7 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
         changes["half_copies"] = (*record.half_copies, record.frames_key)
     if listing.frames.is_empty():
         nothing = filter_frames(folder.name, folder.source, listing, pl.DataFrame())
-        changes["unusable"] = nothing.problem()
+        changes |= {"unusable": nothing.problem(), "account": nothing.account}
     if folder.has("listing", key):
         folder.update(**changes)
     else:

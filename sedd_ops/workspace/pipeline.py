@@ -83,7 +83,9 @@ class Pipeline:
             # Datasets in the settings come first, as they would have had they landed.
             self.list_sources([name for name in state.settings.datasets if names is None])
             self._admit_batches(names)
-        for folder in state.all if names is None else [state.dataset(name) for name in names]:
+        wanted = state.all if names is None else [state.dataset(name) for name in names]
+        # Nothing is scored without the reference, so every run tries again what failed of it.
+        for folder in (*wanted, *(one for one in state.references if one.record.problem)):
             if folder.name not in self._listed:
                 self._list(folder)
 

@@ -66,7 +66,7 @@ def score_dataset(folder: DatasetFolder, yardstick: Yardstick, store: "FeatureSt
     if record.expired and record.problem:
         return Row(folder.name, folder.role, status="expired", notes=(record.problem,))
     if record.problem:
-        account = record.account if record.has_frames else None
+        account = None if record.error else record.account
         return Row(folder.name, folder.role, None, "failed", (record.problem,), account)
     dataset = folder.read_dataset()
     if folder.is_in_reference:

@@ -84,5 +84,5 @@ def test_a_frozen_file_keeps_its_scores(root):
     expected = stored(root, "printed/compare.json")
     found = compare(root / "real.sedd", root / "inbox/build-2", against=root / "frames/build-1")
     assert_same_rows(found.as_dict()["datasets"], expected["datasets"])
-    assert found.floor.sedd1 == pytest.approx(expected["floor"]["sedd1"])
+    assert found.provenance.reference_version == expected["reference_version"]
     assert key_paths(expected) <= key_paths(found.as_dict())
