@@ -77,6 +77,8 @@ def show_results(results: "Results") -> None:
 def show_verdict(verdict: "Verdict") -> None:
     show(verdict.reason, style=_COLOURS[verdict.outcome])
     show(*verdict.notes)
+    for found in verdict.differences[:3] if verdict.outcome != "pass" else ():
+        show(f"{found.frame}: {found.what}, {found.where}")
     for kind, worst in (("drives", verdict.worst_drives), ("frames", verdict.worst_frames)):
         if worst and verdict.outcome != "pass":
             show(f"Worst {kind}: {', '.join(offender.name for offender in worst)}")

@@ -11,6 +11,7 @@ import typer
 from pipelines.cli import frames, gate, guidance, options, studies, workspace
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.names import printable
+from sedd_ops.base.parallel import limit_library_threads
 from sedd_ops.base.progress import log_to_terminal
 from sedd_ops.base.secrets import redact
 from sedd_ops.reports.stale import withdraw_reports
@@ -46,6 +47,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     log_to_terminal()
+    limit_library_threads()
     try:
         app(prog_name="sedd")
     except SystemExit as ended:

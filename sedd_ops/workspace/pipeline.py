@@ -134,7 +134,7 @@ class Pipeline:
         if state.frozen:
             return replace(Yardstick.from_frozen(state.frozen), model_version=state.model.version)
         self.require_done(state.references, Stage.EMBEDDINGS)
-        real = [scoring.whole_set(folder, self.store) for folder in state.references]
+        real = [scoring.whole_set(folder, self.model, self.store) for folder in state.references]
         return Yardstick.from_embeddings(self.model, real, model_version=state.model.version)
 
     def scored_set(self, folder: DatasetFolder) -> EmbeddedSet:

@@ -37,7 +37,7 @@ def embed_dataset(
     folder.write("embeddings", key, table, folder.record.model_copy(update=changes))
 
 
-def whole_set(folder: DatasetFolder, store: "FeatureStore") -> EmbeddedSet:
+def whole_set(folder: DatasetFolder, model: "StyleModel", store: "FeatureStore") -> EmbeddedSet:
     """All of a dataset's kept frames with their stored embeddings, or none if it is unusable."""
     record = folder.record
     if not record.has_frames:
@@ -47,12 +47,14 @@ def whole_set(folder: DatasetFolder, store: "FeatureStore") -> EmbeddedSet:
         lost = dataset.with_frames(dataset.table.drop_nulls("excluded"))
         return embedded_set(lost, np.empty((0, EMBEDDING_VALUES), np.float32), store)
     embeddings = folder.read("embeddings", record.embeddings_key)["embedding"].to_numpy()
-    return embedded_set(dataset, embeddings, store)
+    return embedded_set(
+        dataset, embeddings, store.cached_only() if record.expired else store, model
+    )
 
 
 def scored_set(folder: DatasetFolder, yardstick: Yardstick, store: "FeatureStore") -> EmbeddedSet:
     """The frames that a dataset is scored and judged on."""
-    whole = whole_set(folder, store)
+    whole = whole_set(folder, yardstick.model, store)
     if folder.is_in_reference:
         return yardstick.leave_out_trained(whole)
     if folder.role == "training":
