@@ -43,7 +43,9 @@ def study(
 
 
 def starter(
-    frames: Annotated[Path, typer.Argument(help="The folder of public frames.")],
+    frames: Annotated[
+        Path, typer.Argument(help="Where the public frames are kept. Those missing are downloaded.")
+    ],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("head.safetensors"),
 ) -> None:
     """Rebuild the starter model's head from its public frames."""

@@ -39,7 +39,7 @@ from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.sample import capped
-from sedd_ops.training.starter.files import STARTER_SOURCES
+from sedd_ops.training.starter import STARTER_SOURCES
 from sedd_ops.training.starter.model import starter_for
 
 log = logging.getLogger(__name__)
