@@ -24,7 +24,7 @@ def apply(change: Change, pixels: np.ndarray, rng: Generator) -> np.ndarray:
 
 def ghost(pixels: np.ndarray, _: Generator, shifts: tuple[tuple[int, int], ...]) -> np.ndarray:
     copies = [np.roll(pixels, shift, axis=(0, 1)) for shift in ((0, 0), *shifts)]
-    return np.sum(copies, axis=0, dtype=np.uint16) / np.float32(len(copies))
+    return np.asarray(np.mean(copies, axis=0, dtype=np.float32))
 
 
 def saturate(pixels: np.ndarray, _: Generator, factor: float) -> np.ndarray:

@@ -23,6 +23,7 @@ from sedd_ops.base.hashing import seed_from
 from sedd_ops.comparison import choose_model
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.source import Source
+from sedd_ops.gap.gate import Verdict
 from sedd_ops.gap.rule import GateRule
 from sedd_ops.gap.scenes import scene_of
 from sedd_ops.scoring.yardstick import Yardstick
@@ -124,8 +125,8 @@ def only(dataset: Dataset, scenes: Sequence[str]) -> pl.DataFrame:
 
 def trial(
     case: Case, load: Callable[[str], Dataset], yardstick: Yardstick, store: FeatureStore, seed: int
-) -> str:
-    """Judge one draw of the scenes, and return the outcome."""
+) -> Verdict:
+    """Judge one draw of the scenes."""
     new, sound = load(case.new), load(case.old or SOUND)
     scenes = np.random.default_rng(seed).permutation(scene_of(sound.table).to_list()).tolist()
     scenes = scenes[: math.ceil(DRAWN * len(scenes))]
@@ -133,10 +134,9 @@ def trial(
     table = pl.concat([only(new, scenes[:changed]), only(sound, scenes[changed:])])
     candidate = yardstick.embed(new.with_frames(table), store)
     if case.old is None:
-        return yardstick.judge(candidate, GateRule(max=1000)).outcome
+        return yardstick.judge(candidate, GateRule(max=1000))
     baseline = yardstick.embed(sound.with_frames(only(sound, scenes)), store)
-    verdict = yardstick.judge(candidate, GateRule(), baseline)
-    return "improved" if verdict.improved else verdict.outcome
+    return yardstick.judge(candidate, GateRule(), baseline)
 
 
 def show(results: pl.DataFrame) -> None:
@@ -179,9 +179,10 @@ def main() -> None:
         load = cache(Builds(folder, arguments.work, store).load)
         for case, (real_name, yardstick) in product(cases, yardsticks.items()):
             for draw in range(arguments.draws):
-                outcome = trial(case, load, yardstick, store, seed_from(real_name, draw))
-                rows.append((case.table, case.name, folder.name, real_name, outcome))
-    columns = ["table", "case", "renderer", "real", "outcome"]
+                verdict = trial(case, load, yardstick, store, seed_from(real_name, draw))
+                outcome = "improved" if verdict.improved else verdict.outcome
+                rows.append((case.table, case.name, folder.name, real_name, outcome, verdict.reason))
+    columns = ["table", "case", "renderer", "real", "outcome", "reason"]
     results = pl.DataFrame(rows, columns, orient="row")
     results.write_csv(arguments.work / "trials.csv")
     show(results)
