@@ -56,6 +56,8 @@ class Faults:
     kinds: dict[str, str] = field(default_factory=dict)  # by frame
     weight: float = 1.0  # how many of the build's frames each one looked at stands for
     differences: tuple[Difference, ...] = ()
+    # The pictures are the baseline's, but for a slight grade and things that move about in them.
+    as_before: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -73,6 +75,7 @@ class _Frame:
     # The rest is for a frame whose scene the baseline has too.
     partner: "_Frame | None" = None
     is_same_scene: bool = False
+    is_as_before: bool = False
     is_turned: bool = False
     is_redrawn: bool = False
     difference: np.ndarray | None = None
@@ -103,6 +106,8 @@ def find_faults(
                 _mark(frames, kind)
     if rule.new_look:
         _keep_only_defects(frames)
+    elif baseline and 2 * sum(map(_may_be_intended, frames)) > len(frames):
+        notes.append("If its new look is intended, set new_look (--new-look).")
 
     if others := sum(bool(frame.partner) and not frame.is_same_scene for frame in frames):
         notes.append(f"{others:,} of its frames show another view than their namesakes do.")
@@ -114,6 +119,7 @@ def find_faults(
         kinds={frame.name: next(iter(frame.signs)) for frame in frames if frame.signs},
         weight=max(len(build), 1) / max(len(sample), 1),
         differences=_differences(frames),
+        as_before=_is_as_before(frames),
         notes=tuple(notes),
     )
 
@@ -152,6 +158,7 @@ def _read(build: EmbeddedSet, baseline: EmbeddedSet | None, *, whole: bool = Fal
             pair = Pair.of(picture, old, width)
             frame.partner = _Frame.of(partner["frame"], partner["drive"], pair.old)
             frame.signs, frame.difference = pair.changes(), pair.difference
+            frame.is_as_before = pair.is_as_before
             frame.is_turned = pair.turn is not None
             frame.is_same_scene = pair.is_same_scene or frame.is_turned
             frame.is_redrawn = pair.is_redrawn and not pair.old.defects
@@ -267,6 +274,14 @@ def _mark_local_changes(matched: list[_Frame]) -> None:
         _mark(matched, "partly covered", covered)
 
 
+def _is_as_before(frames: list[_Frame]) -> bool:
+    if sum(frame.is_as_before for frame in frames) <= 0.95 * len(frames):
+        return False
+    # Traffic is now here and now there. What changes one place in nearly every frame is not.
+    moved = [frame.difference for frame in frames if frame.difference is not None]
+    return bool((np.quantile(moved, 0.2, axis=0) > pairs.CHANGED_CELL).mean() < 0.01)
+
+
 def _changes_of_look(frames: list[_Frame], earlier: list[_Frame]) -> list[str]:
     """The changes between builds of other scenes that are both gross and beyond chance."""
     new, old = _median_look(frames), _median_look(earlier)
@@ -302,6 +317,10 @@ def _mean_over_drives(frames: list[_Frame], trait: str) -> tuple[float, float, i
         drives = np.arange(len(values)) * min(len(values), 8) // len(values)
     means = np.bincount(drives, values) / np.bincount(drives)
     return float(means.mean()), float(means.std(ddof=1) / np.sqrt(len(means))), len(means)
+
+
+def _may_be_intended(frame: _Frame) -> bool:
+    return bool(frame.signs) and frame.signs.keys().isdisjoint(_NEVER_INTENDED)
 
 
 def _keep_only_defects(frames: list[_Frame]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from sedd_ops.gap.pictures import COLOURLESS, NOWHERE, Look, Picture, large_area
+from sedd_ops.gap.pictures import COLOURLESS, NOWHERE, Look, Picture, cell_means, large_area
 
 SAME_SCENE = 0.5  # the correlation of two outlines from which they show one scene
 UNTOUCHED_CELL, CHANGED_CELL = 4.0, 15.0  # levels
@@ -105,6 +105,17 @@ class Pair:
         return np.abs(self.new.cells - self._balanced.cells).max(axis=2) > CHANGED_CELL
 
     @property
+    def is_as_before(self) -> bool:
+        """But for some places, the frame differs only by a slight grade and JPEG's rounding."""
+        if not self.is_same_scene or np.abs(self._gains - 1).max() > 0.04:
+            return False
+        error = np.sqrt(cell_means(np.square(self.new.luma - self._balanced.luma)))
+        is_same = error < 1.05 + 0.16 * self.old.texture
+        is_same &= np.abs(self.new.chroma - self._balanced.chroma).max(axis=2) < 2.5
+        around = cv2.dilate(self.changed.astype(np.uint8), np.ones((3, 3))) > 0
+        return bool(around.mean() < 0.5 and is_same[~around].mean() >= 0.72)
+
+    @property
     def is_redrawn(self) -> bool:
         """A fifth of the frame shows something else, while much of the rest is untouched."""
         is_far = self.difference > 2 * CHANGED_CELL
@@ -176,7 +187,9 @@ class Pair:
 
     @cached_property
     def _gains(self) -> np.ndarray:
-        return np.median((self.new.cells + 4) / (self.old.cells + 4), axis=(0, 1))
+        tones = self.new.tones + self.old.tones
+        lit = tones >= min(np.quantile(tones, 0.8), 60)  # a ratio of near-black cells is noise
+        return np.median((self.new.cells[lit] + 1) / (self.old.cells[lit] + 1), axis=0)
 
     @cached_property
     def _balanced(self) -> Picture:

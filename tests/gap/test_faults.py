@@ -144,3 +144,18 @@ def test_a_baseline_without_thumbnails_is_judged_by_score_and_that_is_said():
     verdict = judge(build("new"), REAL, AGAINST, replace(OLD, thumbnails=None))
     assert verdict.outcome == "pass"
     assert any("thumbnails of old are gone" in note for note in verdict.notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "growth", "outcome"),
+    [
+        (HARMLESS["other traffic"], 0, "pass"),
+        (HARMLESS["other traffic"], 2, "fail"),
+        (KNOWN_FAULTS["aliasing"], 0, "inconclusive"),
+    ],
+)
+def test_unchanged_pictures_settle_a_score_that_cannot_decide(change, growth, outcome):
+    new = build("new", change, gap=5 + growth)
+    by_drive = np.outer(np.array([-0.5, -0.3, 0, 0.3, 0.5])[DRIVES], offset(1))
+    new = replace(new, embeddings=new.embeddings + by_drive)
+    assert judge(new, REAL, AGAINST, OLD).outcome == outcome
