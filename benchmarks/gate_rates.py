@@ -181,7 +181,9 @@ def main() -> None:
             for draw in range(arguments.draws):
                 verdict = trial(case, load, yardstick, store, seed_from(real_name, draw))
                 outcome = "improved" if verdict.improved else verdict.outcome
-                rows.append((case.table, case.name, folder.name, real_name, outcome, verdict.reason))
+                rows.append(
+                    (case.table, case.name, folder.name, real_name, outcome, verdict.reason)
+                )
     columns = ["table", "case", "renderer", "real", "outcome", "reason"]
     results = pl.DataFrame(rows, columns, orient="row")
     results.write_csv(arguments.work / "trials.csv")
