@@ -8,10 +8,10 @@ from sedd_ops.base.names import slug
 from sedd_ops.gap import breakdown
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.sets import EmbeddedSet
-from sedd_ops.reports.answers import dataset_answer, where_it_lies
+from sedd_ops.reports.answers import dataset_answer, tally_frames, where_it_lies
 from sedd_ops.reports.files import json_bytes, parquet_bytes, render
 from sedd_ops.reports.heat import pooled_heat
-from sedd_ops.reports.least_real import least_real
+from sedd_ops.reports.least_real import differing_pairs, least_real, real_crops
 from sedd_ops.reports.pictures import Album, Pictures, evenly
 from sedd_ops.reports.plots import Scale
 from sedd_ops.reports.style_map import style_map
@@ -19,6 +19,7 @@ from sedd_ops.reports.tables import score_table
 from sedd_ops.scoring.results import Provenance, Row
 
 MOST_NIGHT_FRAMES = 48
+MOST_PAIRS = 3
 
 
 def dataset_report(
@@ -36,16 +37,19 @@ def dataset_report(
     judged = scored if row.role != "reference" else None
     groups = breakdown.break_down(judged, reference) if judged else breakdown.SCHEMA.to_frame()
     alike = breakdown.like_for_like(judged, reference) if judged else None
-    heat = pooled_heat(judged, reference, pictures) if judged else None
-    answer = dataset_answer(row, reference.floor) + where_it_lies(groups, alike)
+    answer = dataset_answer(row, reference.floor) + where_it_lies(row.gap, groups, alike)
+    real = real_crops(reference, pictures) if judged else None
+    heat = None
+    if judged:
+        heat = pooled_heat(judged, reference, [one.crops for one in real or ()], pictures)
 
     # In order of importance, since the album stops when the page is full.
     album = Album(pictures)
-    likenesses = least_real(scored, reference, pictures, album) if scored else []
+    pairs = differing_pairs(row.verdict, album, MOST_PAIRS)
+    worst = least_real(scored, reference, pictures, album, real) if scored else []
     night = pictures.dropped_as_night(row.name)
-    sheet = [night[i] for i in evenly(len(night), MOST_NIGHT_FRAMES)]
-    sheet_urls = album.urls(row.name, sheet)
-    clouds = style_map([judged] if judged else [], reference, album) if scored else []
+    sheet = album.thumbnails(row.name, [night[i] for i in evenly(len(night), MOST_NIGHT_FRAMES)])
+    clouds = style_map([judged], reference, album) if judged else []
 
     parts = [score_table([row]).drop("dataset").with_columns(by=pl.lit("all")), groups]
     if alike:
@@ -63,11 +67,13 @@ def dataset_report(
         group_scale=Scale.holding(drawn.select("sedd1", "sedd1_high").rows(), reference.floor),
         most_groups=breakdown.MOST_INTERVALS,
         alike=alike,
-        likenesses=likenesses,
+        pairs=pairs,
+        worst=worst,
+        tally=tally_frames(row),
         heat=heat,
         clouds=clouds,
         night=len(night),
-        sheet=list(zip(sheet, sheet_urls, strict=True)),
+        sheet=sheet,
         reference=reference,
         provenance=provenance,
     )
@@ -81,7 +87,7 @@ def dataset_report(
             "sedd1_interval": alike.sedd1.interval,
             "conditions": alike.conditions.drop("by").to_dicts(),
         },
-        "least_real": [likeness.as_dict() for likeness in likenesses],
+        "least_real": [frame.as_dict() for frame in worst],
         "heat": heat and asdict(heat),
     }
     path = f"datasets/{slug(row.name)}"

@@ -1,16 +1,17 @@
 """Turning a report's contents into bytes: HTML, JSON and Parquet."""
 
 import io
-import json
 from functools import cache
 from typing import Any
 
 import jinja2
 import polars as pl
+import pydantic_core
 
 from sedd_ops.base.names import slug
 from sedd_ops.gap import wording
 from sedd_ops.gap.score import Gap
+from sedd_ops.reports.answers import OTHER_CAMERAS, SIMULATORS, verdict_word
 from sedd_ops.scoring.results import Provenance
 
 FORMAT_VERSION = 1
@@ -24,11 +25,13 @@ def json_bytes(provenance: Provenance, floor: Gap | None, figures: dict[str, Any
     document = {
         "format_version": FORMAT_VERSION,
         "model_version": provenance.model_version,
+        "model_notice": provenance.notice or None,
         "reference_version": provenance.reference_version,
         "details": provenance.details,
         "floor": floor and floor.as_dict(),
     }
-    return json.dumps(document | figures, indent=1, allow_nan=False).encode()
+    # With indents, the standard library's encoder takes seconds for a thousand builds.
+    return pydantic_core.to_json(document | figures, indent=1, inf_nan_mode="null")
 
 
 def parquet_bytes(provenance: Provenance, table: pl.DataFrame) -> bytes:
@@ -55,6 +58,8 @@ def _templates() -> jinja2.Environment:
         percent=wording.percent,
         counted=wording.counted,
         slug=slug,
+        verdict_word=verdict_word,
         commas="{:,}".format,
     )
+    environment.globals.update(other_cameras=OTHER_CAMERAS, simulators=SIMULATORS)
     return environment

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 # Okabe and Ito's palette, less the yellow that vanishes on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-REAL_COLOURS = ("#24292f", "#7d858e")
+REAL_COLOURS = ("#7d858e", "#a08c78")  # visible on light and on dark paper
 # Each as a matplotlib marker and as an SVG path around the origin.
 SHAPES = {
     "o": "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sedd_ops.gap.score import Gap
+from sedd_ops.reports.answers import SIMULATORS
 from sedd_ops.reports.files import render
 from sedd_ops.scoring.results import Row, ranked
 
@@ -17,6 +18,7 @@ class Scale:
 
     end: float
     floor: Gap | None
+    has_landmarks: bool = False  # whether the model is one whose scores they describe
 
     @classmethod
     def holding(cls, scores: Iterable[tuple[float, float | None]], floor: Gap | None) -> "Scale":
@@ -29,7 +31,11 @@ class Scale:
 
     @classmethod
     def for_rows(cls, rows: Sequence[Row], floor: Gap | None) -> "Scale":
-        return cls.holding([(r.gap.sedd1, r.gap.sedd1_interval[1]) for r in rows if r.gap], floor)
+        gaps = [row.gap for row in rows if row.gap]
+        has_landmarks = any(gap.parts for gap in gaps)
+        scores = [(gap.sedd1, gap.sedd1_interval[1]) for gap in gaps]
+        end = cls.holding([*scores, SIMULATORS] if has_landmarks else scores, floor).end
+        return cls(end, floor, has_landmarks)
 
     def at(self, value: float) -> str:
         return f"{100 * min(value / self.end, 1):.1f}%"

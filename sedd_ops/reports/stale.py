@@ -18,10 +18,9 @@ def withdraw_reports(out: str | Path | None, summary: str | Path | None) -> None
     folder = Path(out).expanduser()
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         benchmark = json.loads((folder / "benchmark.json").read_bytes())
-        pages = [f"datasets/{slug(row['name'])}" for row in benchmark["datasets"]]
-        for stem in (*pages, "benchmark"):
-            for suffix in ("html", "parquet", "json"):
-                name = (
-                    "index.html" if (stem, suffix) == ("benchmark", "html") else f"{stem}.{suffix}"
-                )
-                (folder / name).unlink(missing_ok=True)
+        stems = [f"datasets/{slug(row['name'])}" for row in benchmark["datasets"]]
+        names = [f"{stem}.{suffix}" for stem in stems for suffix in ("html", "parquet", "json")]
+        # The list goes last, so that a withdrawal that is cut short can be finished.
+        names += ["index.html", "embeddings.parquet", "benchmark.parquet", "benchmark.json"]
+        for name in names:
+            (folder / name).unlink(missing_ok=True)

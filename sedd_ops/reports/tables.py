@@ -23,20 +23,29 @@ SCORE_COLUMNS = {
     "verdict": Column(pl.String, "pass, fail or inconclusive, where the gate judged it."),
     "notes": Column(pl.String, "What a reader should know of the score."),
     "series": Column(pl.String, "The builds that it belongs with, in a workspace."),
+    "rendering": Column(pl.Float64, "The part of SEDD1 that is signs of rendering."),
+    "camera": Column(pl.Float64, "The part that is tone, colour, sharpness and noise."),
+    "damage": Column(pl.Float64, "The part that is faults, such as blur or lost colour."),
 }
 SCHEMA = schema_of(SCORE_COLUMNS)
 
 
 def score_table(rows: Sequence[Row]) -> pl.DataFrame:
-    records = []
-    for row in rows:
-        record: dict[str, Any] = row.as_dict() | {
-            "dataset": row.name,
-            "verdict": row.verdict and row.verdict.outcome,
-            "notes": " ".join(row.all_notes),
-        }
-        for score in ("sedd1", "sedd2"):
-            interval = record[f"{score}_interval"] or (None, None)
-            record[f"{score}_low"], record[f"{score}_high"] = interval
-        records.append([record[column] for column in SCHEMA])
-    return pl.DataFrame(records, SCHEMA, orient="row")
+    return pl.DataFrame([_record(row) for row in rows], SCHEMA)
+
+
+def _record(row: Row) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "dataset": row.name,
+        "role": row.role,
+        "status": row.status,
+        "verdict": row.verdict and row.verdict.outcome,
+        "notes": " ".join(row.all_notes),
+        "series": row.series,
+    }
+    if gap := row.gap:
+        record |= {"frames": gap.frames, "drives": gap.drives, **gap.parts}
+        record |= {"sedd1": gap.sedd1, "sedd2": gap.sedd2}
+        record["sedd1_low"], record["sedd1_high"] = gap.sedd1_interval
+        record["sedd2_low"], record["sedd2_high"] = gap.sedd2_interval
+    return record

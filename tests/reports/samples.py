@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from sedd_ops.datasets.account import Account, LeftOut
 from sedd_ops.gap.reference import Reference
-from sedd_ops.gap.score import measure_gap, measure_own_gap
-from sedd_ops.scoring.results import Provenance, Row
+from sedd_ops.gap.score import Gap, measure_gap, measure_own_gap
+from sedd_ops.reports.pictures import Crops
+from sedd_ops.scoring.results import Provenance, Results, Row
 from tests.gap.simulation import offset, simulated
 
 PROVENANCE = Provenance("model-2", "reference-1", {"recipe": "default"})
@@ -22,32 +24,46 @@ def jpeg(pixels):
     return content.getvalue()
 
 
-class DrawnPictures:
-    def __init__(self, sets, *, night=(), thumbnail=None):
-        self.sets, self.night = {one.name: one for one in sets}, list(night)
-        self.thumbnail = thumbnail or jpeg(np.linspace(220, 60, 144)[:, None].repeat(256, axis=1))
-
-    def thumbnails(self, dataset, frames):
-        return [self.thumbnail for _ in frames]
-
-    def crops(self, dataset, frames):
-        own = self.sets[dataset]
-        whole = own.embeddings[[own.frames["frame"].index_of(frame) for frame in frames]]
-        return np.tile(BOXES, (len(frames), 1, 1)), np.stack([2 * whole, 0 * whole], axis=1)
-
-    def dropped_as_night(self, dataset):
-        return self.night
-
-
 class NoPictures:
     def thumbnails(self, dataset, frames):
         return [None for _ in frames]
 
+    whole = tiles = thumbnails
+
     def crops(self, dataset, frames):
         return None
 
+    def locations(self, dataset, frames):
+        return [f"/data/{frame}" for frame in frames]
+
     def dropped_as_night(self, dataset):
         return []
+
+
+class DrawnPictures(NoPictures):
+    def __init__(self, sets, *, night=(), picture=None):
+        self.sets, self.night = {one.name: one for one in sets}, list(night)
+        self.picture = picture or jpeg(np.linspace(220, 60, 144)[:, None].repeat(256, axis=1))
+
+    def thumbnails(self, dataset, frames):
+        return [self.picture for _ in frames]
+
+    whole = thumbnails
+
+    def patches(self, dataset, frames, boxes):
+        return self.thumbnails(dataset, frames)
+
+    def crops(self, dataset, frames):
+        own = self.sets[dataset]
+        whole = own.embeddings[[own.frames["frame"].index_of(frame) for frame in frames]]
+        embeddings = np.stack([2 * whole, 0 * whole], axis=1)
+        return Crops(np.tile(BOXES, (len(frames), 1, 1)), embeddings, embeddings)
+
+    def tiles(self, dataset, frames):
+        return [self.crops(dataset, [frame]) for frame in frames]
+
+    def dropped_as_night(self, dataset):
+        return self.night
 
 
 def small_reference():
@@ -66,32 +82,50 @@ def foggy_batch(name="batch", *, fog="fog", gap=3.0):
     return simulated(name, np.random.default_rng(1), [6] * 8, centres, **columns)
 
 
+def account_of(kept, **fields):
+    night = LeftOut("night", "taken at night", 3, "dusk/1.png", True)
+    empty = dict.fromkeys(("sizes", "codecs", "cameras", "conditions", "unreadable"), {})  # noqa: RUF024
+    fields = empty | {"left_out": (night,), "streams": (), "looks_like": None, "notes": ()} | fields
+    return Account("plain", kept, {"night": 3}, 8, sampled=False, total=kept + 3, **fields)
+
+
 def row_for(batch, reference, **fields):
-    account = {"layout": "folder", "kept": len(batch), "excluded": {"night": 3, "unreadable": 0}}
-    return Row(batch.name, "candidate", measure_gap(batch, reference), account=account, **fields)
+    fields.setdefault("account", account_of(len(batch)))
+    return Row(batch.name, "candidate", measure_gap(batch, reference), **fields)
+
+
+def results_of(*rows, provenance=PROVENANCE, **fields):
+    return Results(provenance, rows, None, **fields)
 
 
 def own_row(reference):
     return Row("fleet", "reference", measure_own_gap("fleet", reference))
 
 
-def history(name, models):
-    start = datetime(2026, 3, 1, tzinfo=UTC)
-    return pl.DataFrame(
-        {
-            "scored_at": start + timedelta(days=day),
-            "landed_at": start,
-            "dataset": name,
-            "role": "candidate",
-            "model_version": model,
-            "reference_version": PROVENANCE.reference_version,
-            "sedd1": 4 - day / 5,
-            "sedd1_low": 3.5 - day / 5,
-            "sedd1_high": 4.5 - day / 5,
-            "sedd2": 0.5,
-        }
-        for day, model in enumerate(models)
+def history(series, scores, *, width=0.05, model=PROVENANCE.model_version, first=0):
+    """One build a day, named `series`-0 and so on."""
+    days = [datetime(2026, 3, 1, tzinfo=UTC) + timedelta(first + i) for i in range(len(scores))]
+    names = [f"{series}-{first + i}" for i in range(len(scores))]
+    table = pl.DataFrame({"dataset": names, "frames_at": days, "sedd1": np.array(scores, float)})
+    return table.with_columns(
+        scored_at="frames_at",
+        role=pl.lit("candidate"),
+        series=pl.lit(series),
+        verdict=pl.lit(None, pl.String),
+        model_version=pl.lit(model),
+        reference_version=pl.lit(PROVENANCE.reference_version),
+        sedd1_low=pl.col("sedd1") - width,
+        sedd1_high=pl.col("sedd1") + width,
     )
+
+
+def gap_of(low, value, high, *, frames=50, **fields):
+    return Gap(frames, 5, value, 0.0, (low, high), (0.0, 0.0), **fields)
+
+
+def rows_of(past):
+    scores = past.select("dataset", "series", "sedd1_low", "sedd1", "sedd1_high").iter_rows()
+    return [Row(name, "candidate", gap_of(*gap), series=series) for name, series, *gap in scores]
 
 
 def write(files, folder):

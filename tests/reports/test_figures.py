@@ -1,25 +1,20 @@
 import io
 import json
-from xml.etree import ElementTree
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-from markdown_it import MarkdownIt
+from sklearn.manifold import TSNE, trustworthiness
 
-from sedd_ops.gap.gate import judge
 from sedd_ops.gap.reference import Reference
-from sedd_ops.gap.rule import GateRule
-from sedd_ops.gap.score import Gap
-from sedd_ops.reports.answers import dataset_answer
 from sedd_ops.reports.benchmark_page import benchmark_report
 from sedd_ops.reports.dataset_page import dataset_report
 from sedd_ops.reports.heat import crop_shares
-from sedd_ops.reports.history import history_chart, recent_scores
-from sedd_ops.reports.plots import ranking_svg
-from sedd_ops.reports.summary import markdown_summary, text
+from sedd_ops.reports.style_map import t_sne
+from sedd_ops.reports.trends import find_trends, latest_builds, scores_in_time
 from sedd_ops.scoring.results import Row
-from tests.gap.simulation import embedded, offset, rebuilt, simulated
+from tests.gap.simulation import embedded, footage, offset
 from tests.reports.samples import (
     PROVENANCE,
     DrawnPictures,
@@ -28,7 +23,9 @@ from tests.reports.samples import (
     history,
     jpeg,
     own_row,
+    results_of,
     row_for,
+    rows_of,
     small_reference,
 )
 
@@ -50,14 +47,15 @@ def test_page_json_and_parquet_hold_the_same_figures(report):
     assert figures["sedd1"] == table.filter(by="all")["sedd1"].item() == ROW.gap.sedd1
     assert figures["groups"][0]["sedd1"] == pytest.approx(fog)
     assert table.filter(value="fog")["sedd1"].item() == pytest.approx(fog)
-    assert f"the gap is largest for fog: {fog:.2f}" in report["datasets/batch.html"].decode()
+    assert f"the gap is larger for fog ({fog:.2f})" in report["datasets/batch.html"].decode()
     assert figures["like_for_like"]["frames"] == 36
     assert figures["model_version"] == table["model_version"][0] == "model-2"
 
 
 def test_a_report_is_the_same_bytes_each_time(report):
     assert dataset_report(ROW, BATCH, REFERENCE, PROVENANCE, PICTURES) == report
-    inputs = ([ROW], [BATCH], REFERENCE, PROVENANCE, history("batch", ["m"] * 2), PICTURES)
+    past = history("batch", [1, 2, 3])
+    inputs = (results_of(*rows_of(past)), [BATCH], REFERENCE, past, PICTURES)
     assert benchmark_report(*inputs) == benchmark_report(*inputs)
 
 
@@ -73,7 +71,7 @@ def test_the_least_real_frame_stands_beside_its_nearest_real_one(report):
 def test_a_reference_frame_is_not_its_own_nearest():
     files = dataset_report(own_row(REFERENCE), REFERENCE.sets[0], REFERENCE, PROVENANCE, PICTURES)
     shown = json.loads(files["datasets/fleet.json"])["least_real"]
-    assert len({one["nearest_real"]["frame"] for one in shown}) == 8
+    assert len({one["nearest_real"]["frame"] for one in shown}) == 6
     assert min(one["nearest_real"]["distance"] for one in shown) > 0.01
 
 
@@ -89,36 +87,72 @@ def test_crops_share_a_frames_gap_by_their_part_along_it():
     assert crop_shares(crops, np.array([1, 1])) == pytest.approx(np.array([[0.75, 0.25]]))
 
 
-def gap_of(low, value, high):
-    return Gap(50, 5, value, 0.0, (low, high), (0.0, 0.0))
+def trend_of(past):
+    (trend,) = find_trends(latest_builds(rows_of(past)), scores_in_time(past, PROVENANCE), None)
+    return trend
 
 
-@pytest.mark.parametrize(
-    ("gap", "words"),
-    [
-        (gap_of(0.9, 1.2, 1.5), "is 12 times as far"),
-        (gap_of(0.1, 0.3, 0.5), "cannot be told from"),
-        (gap_of(0, 0.1, 0.15), "is as close"),
-    ],
-)
-def test_the_headline_claims_only_what_the_interval_supports(gap, words):
-    assert words in dataset_answer(Row("batch", "candidate", gap), gap_of(0.05, 0.1, 0.2))[0]
+@pytest.mark.parametrize("width", [0.01, 0.3])
+def test_a_step_is_pointed_out_and_noise_is_not(width):
+    noise = np.random.default_rng(0).normal(0, 0.004, 200)
+    assert not trend_of(history("town", 0.8 + noise, width=width)).steps
+    (step,) = trend_of(
+        history("town", 0.8 + noise + 0.2 * (np.arange(200) >= 130), width=width)
+    ).steps
+    assert "stepped up at town-130 on 2026-07-09" in step.sentence
 
 
-def test_history_joins_only_comparable_scores():
-    scores = recent_scores(history("batch", ["model-2", "model-2", "old", "model-2"]), PROVENANCE)
-    assert scores["stretch"].to_list() == [0, 0, 1, 2]
-    assert scores["current"].to_list() == [True, True, False, True]
-    # Scoring the same frames under another model does not move them in time.
-    assert scores["frames_at"].dt.day().to_list() == [1, 2, 2, 2]
-    strokes = ElementTree.fromstring(history_chart(scores, None).svg).iterfind(".//{*}g/{*}path")
-    lines = [path.get("d") for path in strokes if "#0072b2; stroke-width" in path.get("style", "")]
-    assert [line.count("L") for line in lines] == [1, 0, 0]
-    assert history_chart(scores.head(1), None) is None
+def test_a_trend_joins_only_comparable_scores_and_draws_each_build_once():
+    retired_and_kept = history("town", [2.0, 2.0, 2.0, 2.0], model="old")
+    trend = trend_of(pl.concat([retired_and_kept, history("town", [1.0, 1.0, 1.0], first=2)]))
+    assert [point.value for point in trend.points] == [2, 2, 1, 1, 1]
+    assert [(current, len(line.split())) for current, line, _ in trend.stretches] == [
+        (False, 2),
+        (True, 3),
+    ]
+    assert trend.latest.name == "town-4"
+    assert not trend.steps
+
+
+def test_the_map_keeps_neighbours_as_well_as_scikit_learns():
+    points, _ = footage(np.random.default_rng(0), [10] * 20)
+    points[:70] += offset(3)
+    theirs = TSNE(perplexity=20, max_iter=300, random_state=0).fit_transform(points)
+    assert trustworthiness(points, t_sne(points)) > trustworthiness(points, theirs) - 0.02
+
+
+def test_what_was_left_out_adds_up_to_the_tables_count():
+    row = replace(ROW, account=replace(ROW.account, kept=50))
+    page = dataset_report(row, BATCH, REFERENCE, PROVENANCE, PICTURES)["datasets/batch.html"]
+    for line in (
+        b"<td>48</td><td>scored",
+        b"<td>2</td><td>also in the reference",
+        b"<td>3</td><td>taken at night<small>such as dusk/1.png",
+        b"<td>53</td><td>found in all",
+    ):
+        assert line in page
+
+
+@pytest.mark.parametrize(("series", "advice"), [(None, b"--night keep"), ("s", b'night = "keep"')])
+def test_advice_names_a_flag_in_compare_and_a_setting_in_a_workspace(series, advice):
+    pictures = DrawnPictures([BATCH, *REFERENCE.sets], night=["dusk/1.png"])
+    files = dataset_report(replace(ROW, series=series), BATCH, REFERENCE, PROVENANCE, pictures)
+    assert files["datasets/batch.html"].count(b"<code>") == 1
+    assert advice in files["datasets/batch.html"]
+
+
+def test_the_parts_the_models_notice_and_the_diagnosis_are_shown(report):
+    row = replace(ROW, gap=replace(ROW.gap, parts={"rendering": 0.2, "camera": 3.14, "damage": 0}))
+    noticed = replace(PROVENANCE, notice="Not for sale.")
+    files = dataset_report(row, BATCH, REFERENCE, noticed, PICTURES, has_diagnosis=True)
+    for shown in (b"camera <b>3.14", b"is the camera", b"Not for sale.", b"diagnoses/batch.html"):
+        assert shown in files["datasets/batch.html"]
+        assert shown not in report["datasets/batch.html"]
+    assert pl.read_parquet(files["datasets/batch.parquet"])["camera"][0] == 3.14
 
 
 def test_rows_without_a_score_come_last_with_nulls_and_their_reason():
-    files = benchmark_report([FAILED, ROW], [BATCH], REFERENCE, PROVENANCE, None, NoPictures())
+    files = benchmark_report(results_of(FAILED, ROW), [BATCH], REFERENCE, None, NoPictures())
     table = pl.read_parquet(io.BytesIO(files["benchmark.parquet"]))
     assert table.select("dataset", "sedd1").rows() == [("batch", ROW.gap.sedd1), ("gone", None)]
     own = dataset_report(FAILED, None, REFERENCE, PROVENANCE, NoPictures())["datasets/gone.html"]
@@ -131,48 +165,15 @@ def test_identical_frames_and_a_tiny_reference_still_give_a_page():
     batch = embedded("batch", np.ones((5, 64)))
     pictures = DrawnPictures([batch, *reference.sets])
     files = dataset_report(row_for(batch, reference), batch, reference, PROVENANCE, pictures)
-    assert b"batch lies 0 from the real footage" in files["datasets/batch.html"]
-    empty = benchmark_report([], [], reference, PROVENANCE, None, pictures)
+    assert b"batch lies 0 from your footage" in files["datasets/batch.html"]
+    empty = benchmark_report(results_of(), [], reference, None, pictures)
     assert b"No dataset has a score" in empty["index.html"]
 
 
-def test_two_hundred_datasets_with_heavy_thumbnails_stay_under_ten_megabytes():
-    rng = np.random.default_rng(0)
-    sets = [simulated(f"batch-{i}", rng, [12], offset(i / 50)) for i in range(200)]
-    rows = [Row(one.name, "candidate", ROW.gap) for one in sets]
-    past = pl.concat(history(one.name, ["old"] * 5 + ["model-2"] * 5) for one in sets)
-    static = DrawnPictures([], thumbnail=jpeg(rng.integers(256, size=(256, 256, 3))))
-    page = benchmark_report(rows, sets, REFERENCE, PROVENANCE, past, static)["index.html"]
-    assert 300 * len(static.thumbnail) > 10e6 > len(page)
-    assert page.count(b'<use href="#shape') == 2000 - 2000 % 201
-
-
-HOSTILE = [
-    '<img src=x onerror="alert(1)">&amp;',
-    "a|b `c` *d* _e_ ~~f~~ [g](h) ![i](j) $k$ \\",
-    "@team #12 :smile: http://example.invalid www.example.invalid",
-    "1. listed",
-    "- listed",
-    "# heading",
-]
-
-
-@pytest.mark.parametrize("name", HOSTILE)
-def test_names_stay_text_in_markdown_and_svg(name):
-    (inline,) = MarkdownIt("commonmark").enable("strikethrough").parse(text(name))[1:-1]
-    assert {token.type for token in inline.children} == {"text"}
-    assert "".join(token.content for token in inline.children).replace("\u200b", "") == name
-    assert not any(live in text(name) for live in ("@team", "#12", "://", "www.e"))
-    svg = ElementTree.fromstring(ranking_svg([Row(name, "candidate", ROW.gap)], REFERENCE.floor))
-    assert any(label.text.startswith(name[:20]) for label in svg.iterfind("{*}text"))
-
-
-def test_the_summary_leads_with_the_verdict_and_names_the_worst():
-    old = rebuilt(BATCH, "old_build", BATCH.embeddings - offset(1))
-    verdict = judge(BATCH, REFERENCE, GateRule(), old)
-    rows = [ROW, FAILED, Row("a|b\nc", "candidate", ROW.gap)]
-    summary = markdown_summary(rows, {"batch": verdict}, REFERENCE.floor, PROVENANCE)
-    assert summary.startswith(f"## SEDD gate: fail\n\n{verdict.reason}\n")
-    html = MarkdownIt("commonmark").enable("table").render(summary)
-    for cell in (verdict.worst_drives[0].name, verdict.worst_frames[0].name, "a|b c"):
-        assert f">{cell}</td>" in html
+def test_heavy_pictures_and_a_thousand_builds_stay_under_ten_megabytes():
+    noise = jpeg(np.random.default_rng(0).integers(256, size=(900, 900, 3)))
+    static = DrawnPictures([BATCH, *REFERENCE.sets], picture=noise)
+    past = pl.concat(history(f"town{letter}", np.linspace(1, 2, 200)) for letter in "abcde")
+    index = benchmark_report(results_of(*rows_of(past)), [BATCH], REFERENCE, past, static)
+    own = dataset_report(ROW, BATCH, REFERENCE, PROVENANCE, static)
+    assert 30 * len(noise) > 10e6 > max(len(index["index.html"]), len(own["datasets/batch.html"]))
