@@ -5,14 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sedd_ops.base.errors import SeddError
-    from sedd_ops.comparison import compare
+    from sedd_ops.comparison import compare, select
     from sedd_ops.datasets.inspection import inspect
     from sedd_ops.datasets.source import Source
     from sedd_ops.scoring.loss import SeddLoss
     from sedd_ops.scoring.results import Results
     from sedd_ops.workspace.workspace import Workspace
 
-__all__ = ["Results", "SeddError", "SeddLoss", "Source", "Workspace", "compare", "inspect"]
+__all__ = [
+    "Results",
+    "SeddError",
+    "SeddLoss",
+    "Source",
+    "Workspace",
+    "compare",
+    "inspect",
+    "select",
+]
 
 # Imported on first use, so that `sedd --help` does not wait for torch.
 _MODULES = {
@@ -23,6 +32,7 @@ _MODULES = {
     "Workspace": "workspace.workspace",
     "compare": "comparison",
     "inspect": "datasets.inspection",
+    "select": "comparison",
 }
 
 

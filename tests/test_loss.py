@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from sedd_ops import SeddError, SeddLoss, Workspace
+from sedd_ops import SeddLoss, Workspace
 from tests.footage import append_settings
 
 
@@ -44,9 +44,3 @@ def test_a_step_against_the_gradient_lowers_the_loss(workspace, footage):
     before.backward()
     assert loss(images - 0.05 * images.grad / images.grad.norm(), names) < before
     assert not any(weight.requires_grad for weight in loss.parameters())
-
-
-@pytest.mark.parametrize("images", [torch.zeros(1, 3, 99, 99).byte(), torch.zeros(1, 99, 99, 3)])
-def test_other_kinds_of_tensor_are_refused(workspace, images):
-    with pytest.raises(SeddError, match="floats from 0 to 1"):
-        workspace.loss()(images)

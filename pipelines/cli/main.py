@@ -8,7 +8,7 @@ import traceback
 
 import typer
 
-from pipelines.cli import frames, gate, guidance, options, studies, workspace
+from pipelines.cli import frames, gate, guidance, options, select, studies, workspace
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.names import printable
 from sedd_ops.base.parallel import limit_library_threads
@@ -27,7 +27,13 @@ _PANELS = {
         workspace.mlflow,
         workspace.clean,
     ),
-    "Decide and improve": (gate.gate, gate.freeze, guidance.diagnose, guidance.screen),
+    "Decide and improve": (
+        gate.gate,
+        gate.freeze,
+        guidance.diagnose,
+        guidance.screen,
+        select.select,
+    ),
     "Examine the measure": (studies.validate, studies.study, studies.starter),
 }
 for _panel, _commands in _PANELS.items():
