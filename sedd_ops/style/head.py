@@ -1,7 +1,9 @@
 """From a Gram vector to a style embedding (equation 4)."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
@@ -9,59 +11,105 @@ from torch.nn import functional
 from sedd_ops.style import EMBEDDING_VALUES
 from sedd_ops.style.gram import GRAM_VALUES
 
-FEATURES = 192
-LOOK_VALUES = 8
-STYLE_VALUES = EMBEDDING_VALUES - LOOK_VALUES - 1
-_HIDDEN = 128
-_LOGIT_SCALE = 8.0
+DIRECTIONS = 768  # principal components of Gram vectors; the rest hardly vary
+CAMERA_VALUES = EMBEDDING_VALUES - 2
+FEATURES = 128
+HIDDEN = 96
 
-
-class Reading(NamedTuple):
-    """What the default head makes of a crop."""
-
-    render_logit: torch.Tensor
-    damage: torch.Tensor  # 0 or more, without a ceiling
-    style: torch.Tensor  # (..., 55): which renderer it resembles
-
-    @property
-    def unreality(self) -> torch.Tensor:
-        """About 0 for a camera and 1 for a renderer.
-
-        Damage adds to this one value. On an axis of its own it could not make up for the signs
-        of rendering that it hides.
-        """
-        return self.render_logit.sigmoid() + self.damage
+# Damage points nearly the same way as rendering. At a right angle it could not make up for the
+# signs of rendering that it hides, and in parallel the two could not be told apart.
+_DAMAGE_DIRECTION = (0.96, 0.28)
+RUINED = 1.8  # rendering plus damage of a crop that is broken beyond doubt
 
 
 class DefaultHead(nn.Module):
-    """Its embedding is a crop's unreality (1 value), its style (55) and its look (8).
+    """Embeds a crop's rendering and damage in two values, and its camera in the other 62."""
 
-    The look is a faint linear trace of exposure, white balance, contrast and saturation, which
-    the rest is trained to ignore.
+    centre: torch.Tensor
+    whitening: torch.Tensor
+    rendered_means: torch.Tensor
+    hidden_moment: torch.Tensor
+
+    def __init__(self, axes: int = 1) -> None:
+        """The first render axis is for renderers at large; each further one is for one dataset."""
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(GRAM_VALUES))  # the mean of real crops
+        self.camera = nn.Linear(GRAM_VALUES, CAMERA_VALUES, bias=False)
+        self.features = nn.Linear(GRAM_VALUES, FEATURES)
+        self.hidden = nn.Linear(2 * FEATURES, HIDDEN)
+        self.damage = nn.Linear(HIDDEN, 1)
+        # A fit to a reference replaces these two layers,
+        self.axes = nn.Linear(GRAM_VALUES, axes)
+        self.damage_allowance = nn.Linear(HIDDEN, 1)
+        # and works them out from these moments of the training data.
+        self.register_buffer("whitening", torch.zeros(GRAM_VALUES, DIRECTIONS, dtype=torch.half))
+        self.register_buffer("rendered_means", torch.zeros(axes, DIRECTIONS))
+        self.register_buffer("hidden_moment", torch.eye(HIDDEN + 1))
+
+    def forward(self, grams: torch.Tensor) -> torch.Tensor:
+        centred = grams - self.centre
+        rendering = rendering_part(self.axes(centred).amax(dim=-1, keepdim=True))
+        hidden = self.activations(self.features(centred))
+        damage = damage_part(self.damage(hidden) - self.damage_allowance(hidden), rendering)
+        along, across = _DAMAGE_DIRECTION
+        return torch.cat([rendering + along * damage, across * damage, self.camera(centred)], -1)
+
+    def activations(self, features: torch.Tensor) -> torch.Tensor:
+        # Both signs of each feature count, since a fault may push it either way.
+        return functional.gelu(self.hidden(torch.cat([features, -features], dim=-1).relu()))
+
+    @staticmethod
+    def split_gap(offset: np.ndarray) -> dict[str, float]:
+        along, across = _DAMAGE_DIRECTION
+        damage = float(offset[1]) / across
+        return {
+            "rendering": max(float(offset[0]) - along * damage, 0.0),
+            "camera": float(np.linalg.norm(offset[2:])),
+            "damage": max(damage, 0.0),
+        }
+
+
+def rendering_part(score: torch.Tensor) -> torch.Tensor:
+    """From a score on a render axis, where cameras lie at 0 and known renderers at 1.
+
+    It is flat among real crops and then logarithmic. It has no ceiling, so a better build shows,
+    yet a codec that takes a little off a render's score takes still less off its gap.
     """
+    excess = functional.softplus(score - 0.3, beta=10) / 0.7
+    return torch.log1p(8 * excess) / math.log(9)
+
+
+def damage_part(logit: torch.Tensor, rendering: torch.Tensor) -> torch.Tensor:
+    """Damage takes a crop from its rendering part towards one common level.
+
+    What a broken crop's render score says then hardly matters, so one more fault cannot pass for
+    a repair.
+    """
+    evidence = functional.softplus(logit)
+    return evidence / (evidence + 1.5) * functional.softplus(RUINED - rendering, beta=5)
+
+
+class SigmoidHead(nn.Module):
+    """The default head of release 0.1.0, which its stored models still need."""
 
     centre: torch.Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(GRAM_VALUES))
-        self.features = nn.Linear(GRAM_VALUES, FEATURES, bias=False)
-        self.look = nn.Linear(GRAM_VALUES, LOOK_VALUES, bias=False)
-        self.hidden = nn.Linear(2 * FEATURES, _HIDDEN)
-        self.output = nn.Linear(_HIDDEN, 2 + STYLE_VALUES)
+        self.features = nn.Linear(GRAM_VALUES, 192, bias=False)
+        self.look = nn.Linear(GRAM_VALUES, 8, bias=False)
+        self.hidden = nn.Linear(384, 128)
+        self.output = nn.Linear(128, 57)
 
     def forward(self, grams: torch.Tensor) -> torch.Tensor:
         centred = grams - self.centre
-        reading = self.read(self.features(centred))
-        return torch.cat([reading.unreality[..., None], reading.style, self.look(centred)], dim=-1)
-
-    def read(self, features: torch.Tensor) -> Reading:
-        # Both signs of each feature count, since a fault may push it either way.
+        features = self.features(centred)
         hidden = self.hidden(torch.cat([features, -features], dim=-1).relu())
         output = self.output(functional.gelu(hidden))
-        # The first feature is a linear discriminant, which carries over well to new datasets.
-        logit = _LOGIT_SCALE * (features[..., 0] + output[..., 0])
-        return Reading(logit, functional.softplus(output[..., 1] - 0.5, beta=3), output[..., 2:])
+        rendering = (8.0 * (features[..., :1] + output[..., :1])).sigmoid()
+        damage = functional.softplus(output[..., 1:2] - 0.5, beta=3)
+        return torch.cat([rendering + damage, output[..., 2:], self.look(centred)], dim=-1)
 
 
 class PaperHead(nn.Sequential):
@@ -75,4 +123,14 @@ class PaperHead(nn.Sequential):
         )
 
 
-HEADS: dict[str, type[nn.Module]] = {"default": DefaultHead, "paper": PaperHead}
+def load_head(weights: Mapping[str, torch.Tensor]) -> nn.Module:
+    """The head that these weights belong to, without drawing on torch's random generator."""
+    head: nn.Module
+    with torch.device("meta"):
+        if "rendered_means" in weights:
+            head = DefaultHead(axes=len(weights["rendered_means"]))
+        else:
+            head = SigmoidHead() if "look.weight" in weights else PaperHead()
+    types = {name: tensor.dtype for name, tensor in head.state_dict().items()}
+    head.load_state_dict({name: weights[name].to(types[name]) for name in types}, assign=True)
+    return head.requires_grad_(False)

@@ -15,11 +15,11 @@ from torch import nn
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import checksum
 from sedd_ops.style.featurizer import Featurizer
-from sedd_ops.style.head import HEADS
+from sedd_ops.style.head import DefaultHead, SigmoidHead, load_head
 from sedd_ops.style.trunk import Trunk
 from sedd_ops.style.views import Views
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _FRAMES_A_PASS = 512
 # Training never moved a head's `centre`, so this checksum of it marks all that descends from the
 # starter of release 0.1.0.
@@ -35,6 +35,7 @@ class StyleModel:
     bandwidth: float  # sigma of SEDD2's kernel, exp(-d^2 / 2 sigma^2)
     recipe: str
     trained_on: frozenset[str] = frozenset()  # checksums of frames that no score may use
+    lineage: Lineage = "scratch"  # what the model descends from
 
     def __post_init__(self) -> None:
         self.head.requires_grad_(False)
@@ -42,14 +43,6 @@ class StyleModel:
     @cached_property
     def id(self) -> str:
         return checksum(self.to_bytes())[:16]
-
-    @property
-    def lineage(self) -> Lineage:
-        """What the model descends from."""
-        centre = self.head.state_dict().get("centre", torch.empty(0))
-        if checksum(centre.cpu().numpy().tobytes()).startswith(_NON_COMMERCIAL_CENTRE):
-            return "non-commercial starter"
-        return "scratch"
 
     @property
     def notice(self) -> str:
@@ -64,10 +57,10 @@ class StyleModel:
     def split_gap(self, offset: np.ndarray) -> dict[str, float]:
         """The rendering, camera and damage parts of the gap between two mean embeddings.
 
-        `offset` is the candidate's mean less the reference's. The parts add up to its length.
-        A model without parts gives an empty dictionary.
+        `offset` is the candidate's mean less the reference's. Its length is close to
+        hypot(rendering + damage, camera). A model without parts gives an empty dictionary.
         """
-        return {}
+        return self.head.split_gap(offset) if isinstance(self.head, DefaultHead) else {}
 
     def embed_crops(self, grams: np.ndarray) -> np.ndarray:
         """(frames, crops, 2080) to float32 (frames, crops, 64)."""
@@ -83,7 +76,7 @@ class StyleModel:
     def to_bytes(self) -> bytes:
         """Safetensors with the trunk, the head and, as a tensor of JSON text, the settings."""
         settings = {
-            "format": MODEL_FORMAT,
+            "format": 1,
             "recipe": self.recipe,
             "bandwidth": self.bandwidth,
             "gram_form": self.featurizer.form,
@@ -91,10 +84,14 @@ class StyleModel:
             "crop_zones": self.featurizer.views.zones,
             "trained_on": sorted(self.trained_on),
         }
+        if isinstance(self.head, DefaultHead):  # the other heads keep format 1, and so their ids
+            settings |= {"format": MODEL_FORMAT, "lineage": self.lineage}
         tensors = {"settings": torch.tensor(np.frombuffer(json.dumps(settings).encode(), np.uint8))}
         parts = {"trunk": self.featurizer.trunk.weights, "head": self.head.state_dict()}
         for part, weights in parts.items():
-            tensors |= {f"{part}.{name}": value.cpu() for name, value in weights.items()}
+            tensors |= {
+                f"{part}.{name}": value.cpu().contiguous() for name, value in weights.items()
+            }
         return safetensors.torch.save(tensors)
 
     @classmethod
@@ -119,10 +116,18 @@ class StyleModel:
         zones = tuple((tuple(rows), tuple(columns)) for rows, columns in settings["crop_zones"])
         views = Views(settings["crop_size"], zones)
         featurizer = Featurizer(Trunk(_part(tensors, "trunk.")), views, settings["gram_form"])
-        head = HEADS[settings["recipe"]]()
-        head.load_state_dict(_part(tensors, "head."))
+        head = load_head(_part(tensors, "head."))
+        lineage = settings["lineage"] if settings["format"] > 1 else _unrecorded_lineage(head)
         trained_on = frozenset(settings["trained_on"])
-        return cls(featurizer, head, settings["bandwidth"], settings["recipe"], trained_on)
+        return cls(featurizer, head, settings["bandwidth"], settings["recipe"], trained_on, lineage)
+
+
+def _unrecorded_lineage(head: nn.Module) -> Lineage:
+    if isinstance(head, SigmoidHead):
+        centre = checksum(head.centre.numpy().tobytes())
+        if centre.startswith(_NON_COMMERCIAL_CENTRE):
+            return "non-commercial starter"
+    return "scratch"
 
 
 def _part(tensors: Mapping[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:

@@ -37,8 +37,8 @@ def h264(pixels: np.ndarray, crf: int) -> np.ndarray:
 
 def recode(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.5:
-        return jpeg(pixels, int(rng.integers(60, 93)))
-    return h264(pixels, int(rng.integers(18, 29)))
+        return jpeg(pixels, int(rng.integers(50, 96)))
+    return h264(pixels, int(rng.integers(18, 32)))
 
 
 def resize(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
@@ -46,6 +46,14 @@ def resize(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.nda
     if scale < 1 and rng.random() < 0.6:  # some libraries filter before they shrink, some do not
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 0.45) / scale)
     return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=method)
+
+
+def shrink(pixels: np.ndarray, width: int) -> np.ndarray:
+    """The picture at no more than this width."""
+    if pixels.shape[1] <= width:
+        return pixels
+    height = max(len(pixels) * width // pixels.shape[1], 1)
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def grade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -59,9 +67,43 @@ def grade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(graded, saturation * np.eye(3) + (1 - saturation) / 3)
 
 
+def demosaic(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The picture as a Bayer sensor would record it."""
+    mosaic = pixels[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = pixels[::2, ::2, 0], pixels[1::2, 1::2, 2]
+    method = rng.choice([cv2.COLOR_BayerRGGB2RGB, cv2.COLOR_BayerRGGB2RGB_EA])
+    return cv2.cvtColor(mosaic, int(method))
+
+
 def refocus(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A slightly softer or more sharpened picture, with or without faint grain."""
-    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.2))
-    amount = rng.uniform(-0.8, 0.6)
-    grain = rng.choice([0, rng.uniform(0, 2)]) * rng.standard_normal(pixels.shape, np.float32)
-    return as_pixels(cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0) + grain)
+    """A slightly softer or more sharpened picture."""
+    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.4))
+    amount = rng.uniform(-0.8, 1.0)
+    return cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0)
+
+
+def add_grain(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Faint sensor noise, grey or coloured, fine or a little coarse."""
+    grain = rng.standard_normal((*pixels.shape[:2], rng.choice([1, 3])), np.float32)
+    grain = np.atleast_3d(cv2.GaussianBlur(grain, (0, 0), rng.uniform(0.1, 0.9)))
+    return as_pixels(pixels + grain * np.float32(rng.uniform(0.5, 3.5) / grain.std()))
+
+
+def veil(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Haze, softness, a wrong exposure, faded colour or a cast: each hides signs of rendering."""
+    image, amount = pixels.astype(np.float32), rng.uniform(0.25, 0.65)
+    match rng.choice(["haze", "haze", "soft", "soft", "dark", "bright", "faded", "cast"]):
+        case "haze":
+            image += amount * (rng.uniform(130, 245) * np.exp(rng.normal(0, 0.03, 3)) - image)
+        case "soft":
+            return cv2.GaussianBlur(pixels, (0, 0), 2.8 * amount)
+        case "dark":
+            image *= 1 - amount
+        case "bright":
+            image /= 1 - 0.8 * amount
+        case "faded":
+            image += 1.4 * amount * (image.mean(axis=2, keepdims=True) - image)
+        case _:
+            warmth = rng.choice([-1, 1]) * np.array([1, rng.normal(0, 0.4), -1])
+            image *= np.exp(0.4 * amount * warmth)
+    return as_pixels(image)

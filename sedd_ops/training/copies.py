@@ -10,7 +10,9 @@ from sedd_ops.style.views import Views
 from sedd_ops.training import camera
 from sedd_ops.training.damage import damage
 
-COPIES_VERSION = 3  # part of the cache key: raise it when any copy's pixels change
+COPIES_VERSION = 7  # part of the cache key: raise it when any copy's pixels change
+ROUNDS = 2
+_WIDTHS = (320, 2400)  # of a frame through another camera
 _SMALLEST_SIDE = 16  # something is left of it after two resizes
 
 
@@ -18,15 +20,21 @@ class Copy(IntEnum):
     """The copies of one round, in order. All show the same parts of the scene."""
 
     BASE = 0
-    RECODED = 1
-    RESIZED = 2
-    REGRADED = 3
-    DAMAGED = 4
-    WORSE = 5
+    JPEG = 1
+    H264 = 2
+    RESIZED = 3
+    REGRADED = 4
+    REFOCUSED = 5
+    GRAINY = 6
+    VEILED = 7
+    DAMAGED = 8
+    WORSE = 9  # the same fault, stronger
+    DAMAGED_AGAIN = 10  # another fault on top of that
 
 
-INTACT = slice(Copy.BASE, Copy.DAMAGED)
-STORED_OTHERWISE = slice(Copy.RECODED, Copy.REGRADED)
+STORED_OTHERWISE = slice(Copy.JPEG, Copy.REGRADED)
+OTHER_CAMERA = slice(Copy.REGRADED, Copy.VEILED)
+INTACT = slice(Copy.BASE, Copy.VEILED)
 BROKEN = slice(Copy.DAMAGED, None)
 
 
@@ -42,7 +50,7 @@ class TrainingCopies:
 
     @property
     def count(self) -> int:
-        return 2 * len(Copy)
+        return ROUNDS * len(Copy)
 
     def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
         """uint8 (count, crops, size, size, 3)."""
@@ -55,9 +63,11 @@ class TrainingCopies:
 
 def _round(pixels: np.ndarray, views: Views, seed: int, *, new_camera: bool) -> np.ndarray:
     rng = np.random.default_rng([seed, 1])
+    if new_camera:
+        pixels = camera.shrink(pixels, round(np.exp(rng.uniform(*np.log(_WIDTHS)))))
     # Only the surroundings of each crop are altered, stacked into one strip: a whole frame would
     # cost more than the trunk does.
-    zoom = np.exp(rng.uniform(-0.6, 0.6)) if new_camera and rng.random() < 0.7 else 1.0
+    zoom = np.exp(rng.uniform(-0.3, 0.7)) if new_camera and rng.random() < 0.5 else 1.0
     side = min(round(1.75 * views.size / zoom), *pixels.shape[:2])
     surroundings = replace(views, size=max(side, _SMALLEST_SIDE))
     strip = np.vstack(list(surroundings.cut(pixels, seed)))
@@ -69,24 +79,43 @@ def _round(pixels: np.ndarray, views: Views, seed: int, *, new_camera: bool) -> 
         return np.stack([views.cut(patch, seed)[zone] for zone, patch in enumerate(patches)])
 
     base = crops(strip)
-    recoded = crops(camera.recode(strip, rng))
     smaller = camera.resize(strip, rng.uniform(0.58, 0.8), rng)
-    resized = crops(camera.recode(smaller, rng) if rng.random() < 0.2 else smaller)
-    regraded = camera.grade(np.vstack(list(base)), rng).reshape(base.shape)
-    faults = rng.integers(2**63, size=len(base)).tolist()  # one a crop, for variety at no cost
-    mild = rng.uniform(0, 0.5, len(base))
-    damaged = [
-        [damage(*arguments) for arguments in zip(base, strengths.tolist(), faults, strict=True)]
-        for strengths in (mild, mild + rng.uniform(0.15, 0.5, len(base)))
+    stored = [
+        camera.jpeg(strip, int(rng.integers(60, 91))),
+        camera.h264(strip, int(rng.integers(19, 29))),
+        camera.recode(smaller, rng) if rng.random() < 0.2 else smaller,
     ]
-    return np.stack([base, recoded, resized, regraded, *damaged])
+    # From here on each crop gets its own draw, for variety at no cost.
+    changes = (camera.grade, camera.refocus, camera.add_grain, camera.veil)
+    changed = [[change(crop, rng) for crop in base] for change in changes]
+    damaged = np.stack([_damage_in_steps(crop, rng) for crop in base], axis=1)
+    return np.stack([base, *map(crops, stored), *changed, *damaged])
+
+
+def _damage_in_steps(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    fault, other_fault = rng.integers(2**63, size=2).tolist()
+    mild = rng.uniform(0, 0.5)
+    worse = damage(crop, mild + rng.uniform(0.15, 0.5), fault)
+    if rng.random() < 0.2:
+        again = camera.veil(worse, rng)
+    else:
+        again = damage(worse, rng.random(), other_fault)
+    return np.stack([damage(crop, mild, fault), worse, again])
 
 
 def _through_another_camera(strip: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
     strip = camera.grade(camera.resize(strip, zoom, rng) if zoom != 1 else strip, rng)
-    if rng.random() < 0.4:
-        strip = camera.refocus(strip, rng)
-    return camera.recode(strip, rng) if rng.random() < 0.4 else strip
+    chances = {
+        camera.veil: 0.15,
+        camera.add_grain: 0.3,
+        camera.demosaic: 0.2,
+        camera.refocus: 0.4,
+        camera.recode: 0.4,
+    }
+    for change, chance in chances.items():
+        if rng.random() < chance:
+            strip = change(strip, rng)
+    return strip
 
 
 TRAINING_COPIES = TrainingCopies()

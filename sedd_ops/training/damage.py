@@ -19,7 +19,7 @@ _CHROMA = np.eye(3) - 1 / 3  # removes a colour's grey part
 def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
     """One or two random operators; sometimes the broken picture is then stored as a JPEG."""
     rng = np.random.default_rng(seed)
-    for choice in rng.choice(len(OPERATORS), size=1 + (rng.random() < 0.2), replace=False):
+    for choice in rng.choice(len(OPERATORS), size=1 + (rng.random() < 0.1), replace=False):
         broken = OPERATORS[choice](pixels.astype(np.float32), strength, rng.spawn(1)[0])
         pixels = as_pixels(broken)
     return jpeg(pixels, int(rng.integers(75, 96))) if rng.random() < 0.2 else pixels
@@ -27,7 +27,7 @@ def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
 
 def _soften(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """A random smoothing kernel, from a streak to a round spot."""
-    reach = 0.7 + 7 * strength**2
+    reach = 2.2 + 6 * strength**2
     y, x = np.mgrid[-15:16, -15:16]
     angle, roundness = rng.uniform(0, np.pi), min(rng.uniform(0.1, 2), 1)
     along = (x * np.cos(angle) + y * np.sin(angle)) / reach
@@ -96,6 +96,47 @@ def _recolour(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     turn = np.linalg.qr(rng.normal(size=(3, 3)))[0] * rng.choice([-1, 1], 3) * rng.uniform(0.8, 2)
     change = (_CHROMA @ turn - np.eye(3)) @ _CHROMA + rng.choice([0, 0, 0.3]) * np.diag(_tint(rng))
     return cv2.transform(image, np.eye(3) + (0.45 + 0.8 * strength) * change)
+
+
+def _discolour(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Colour lost, or channels in the wrong order."""
+    order = [[2, 1, 0], [2, 1, 0], [1, 0, 2], [0, 2, 1], [1, 2, 0], [2, 0, 1]][rng.integers(6)]
+    grey = np.tile(rng.dirichlet([3, 6, 1.5]), (3, 1))
+    wrong = grey if rng.random() < 0.5 else np.eye(3)[order]
+    return cv2.transform(image, np.eye(3) + min(0.8 + 0.6 * strength, 1) * (wrong - np.eye(3)))
+
+
+def _ghost(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """The picture mixed with shifted copies of itself."""
+    count, reach = rng.integers(1, 4), 2 * 14 ** rng.random()
+    angles = rng.choice([0, rng.uniform(0, np.pi)]) + rng.choice([0, 1]) * rng.normal(size=count)
+    lengths = reach * rng.permutation([1, -1, 2, rng.uniform(-2, 2)])[:count]
+    ghosts = []
+    for angle, length in zip(angles, lengths, strict=True):
+        shift = np.rint([[1, 0, length * np.cos(angle)], [0, 1, length * np.sin(angle)]])
+        size = image.shape[1::-1]
+        ghosts.append(cv2.warpAffine(image, shift, size, borderMode=cv2.BORDER_REFLECT))
+    share = min(0.45 + 0.8 * strength, 1) * count / (count + 1)
+    return image + share * (np.mean(ghosts, axis=0) - image)
+
+
+def _wash_out(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """A dense veil of one colour, from black to white."""
+    veil = np.clip(rng.uniform(-120, 330), 0, 255) * np.exp(rng.normal(0, 0.04, 3))
+    return image + (0.68 + 0.3 * strength) * (veil - image)
+
+
+def _facet(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """Flat polygons in the picture's own colours, as when textures fail to load."""
+    size, facets = np.array(image.shape[1::-1]), np.empty_like(image)
+    facets[:] = image.mean(axis=(0, 1))
+    for _ in range(rng.integers(2, 14)):
+        x, y = centre = rng.integers(size)
+        box = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 70 ** rng.uniform(0.4, 1, 2)
+        corners = centre + box + rng.normal(0, 10, (4, 2)) * rng.integers(2, size=2)
+        colour = image[y, x] * np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.08, 3))
+        cv2.fillPoly(facets, [corners.astype(np.int32)], colour.tolist())
+    return image + min(0.5 + 1.2 * strength, 1) * (facets - image)
 
 
 def _pattern(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
@@ -175,6 +216,7 @@ def _tint(rng: Generator) -> np.ndarray:
 
 # Lost detail and wrong colours most easily pass for another camera, so they are drawn more often.
 OPERATORS: tuple[Operator, ...] = (
-    *(_soften, _flatten, _resample, _quantise, _bend, _recolour) * 2,
-    *(_ring, _clip, _pattern, _noise, _displace, _repaint, _collage, _fill),
+    *(_soften, _flatten, _resample, _quantise, _discolour, _ghost) * 2,
+    *(_bend, _recolour, _wash_out, _ring, _clip, _pattern, _noise, _displace),
+    *(_facet, _repaint, _collage, _fill),
 )

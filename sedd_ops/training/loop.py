@@ -1,9 +1,9 @@
 """The training loop that both recipes share."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
@@ -11,6 +11,10 @@ import torch
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.progress import progress_bar
 from sedd_ops.style.featurizer import Featurizer
+from sedd_ops.style.model import StyleModel
+from sedd_ops.training.recipe import Recipe
+
+_NARROWEST_KERNEL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -18,8 +22,16 @@ class Trained:
     featurizer: Featurizer
     head: torch.nn.Module
     settings: dict[str, object]
-    embeddings: torch.Tensor  # of the last update's frames
+    embeddings: torch.Tensor  # of some training frames
     labels: torch.Tensor  # their classes, of which 0 is real
+
+
+@dataclass(frozen=True)
+class Training:
+    model: StyleModel
+    curves: dict[str, list[float]]  # each loss, by update
+    settings: dict[str, object]  # the values in effect
+    frames: dict[str, int] = field(default_factory=dict)  # how many of each dataset were used
 
 
 class Trainer(Protocol):
@@ -34,6 +46,26 @@ class Trainer(Protocol):
         ...
 
     def result(self) -> Trained: ...
+
+
+def run_trainer(make_trainer: Callable[[], Trainer], recipe: Recipe) -> Training:
+    with repeatable(recipe.seed):
+        trainer = make_trainer()
+        curves = run_updates(trainer)
+        trained = trainer.result()
+    bandwidth = kernel_bandwidth(trained.embeddings, trained.labels)
+    model = StyleModel(trained.featurizer, trained.head, bandwidth, recipe.recipe)
+    chosen = recipe.model_dump(include={"recipe", "seed", "start"})
+    return Training(model, curves, chosen | trained.settings | {"bandwidth": bandwidth})
+
+
+def kernel_bandwidth(embeddings: torch.Tensor, labels: torch.Tensor) -> float:
+    """The median distance from a real frame to a rendered one.
+
+    SEDD2 then spends its range on the gaps that matter, at whatever scale a model embeds.
+    """
+    distances = torch.cdist(embeddings[labels == 0], embeddings[labels > 0])
+    return max(float(distances.median()), _NARROWEST_KERNEL)
 
 
 def run_updates(trainer: Trainer) -> dict[str, list[float]]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-RECIPE_VERSION = 3  # raise it when the same settings and frames would give another model
+RECIPE_VERSION = 4  # raise it when the same settings and frames would give another model
 
 
 class Recipe(BaseModel):
@@ -16,7 +16,7 @@ class Recipe(BaseModel):
         "starter", description="Where the default recipe's head starts. `paper` ignores it."
     )
     epochs: int | None = Field(None, ge=1, description="Unset: the recipe's own number.")
-    temperature: float | None = Field(None, gt=0, description="Of the contrastive loss.")
+    temperature: float | None = Field(None, gt=0, description="Of the paper's contrastive loss.")
     contrastive_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
     center_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
 

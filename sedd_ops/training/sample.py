@@ -6,7 +6,7 @@ import polars as pl
 from sedd_ops.base.hashing import seed_from
 from sedd_ops.datasets.dataset import Dataset
 
-AUGMENTED_FRAMES = 80
+AUGMENTED_FRAMES = 80  # of a dataset get training copies
 
 
 def stable_sample(frames: pl.DataFrame, limit: int) -> pl.DataFrame:
@@ -22,8 +22,3 @@ def stable_sample(frames: pl.DataFrame, limit: int) -> pl.DataFrame:
 
 def capped(dataset: Dataset, limit: int) -> Dataset:
     return dataset.with_frames(stable_sample(dataset.frames, limit))
-
-
-def augmented_sample(frames: pl.DataFrame) -> pl.DataFrame:
-    """The frames of a dataset that get training copies."""
-    return stable_sample(frames, AUGMENTED_FRAMES)

@@ -1,35 +1,24 @@
 """Train a style model by either recipe."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-
-import torch
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.training.copies import TRAINING_COPIES
 from sedd_ops.training.default import DefaultTrainer
-from sedd_ops.training.loop import Trainer, repeatable, run_updates
+from sedd_ops.training.fit import add_renderers, fit_to_reference, frames_fitted
+from sedd_ops.training.loop import Training, run_trainer
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.sample import AUGMENTED_FRAMES, capped
-
-_NARROWEST_KERNEL = 1e-3
-
-
-@dataclass(frozen=True)
-class Training:
-    model: StyleModel
-    curves: dict[str, list[float]]  # each loss, by update
-    settings: dict[str, object]  # the values in effect
-    frames: dict[str, int] = field(default_factory=dict)  # how many of each dataset were used
+from sedd_ops.training.starter.model import starter_for
 
 
 def train(
     real: Sequence[Dataset], synthetic: Sequence[Dataset], *, recipe: Recipe, store: FeatureStore
 ) -> Training:
-    """Real datasets share one class and each synthetic one has its own.
+    """Train on real and rendered frames, and fit the result to the real ones.
 
     Pass only the frames that may be trained on. The result depends on the arguments alone.
     """
@@ -41,32 +30,23 @@ def train(
     if recipe.recipe == "paper":
         from sedd_ops.training.paper import PaperTrainer  # imports torchvision
 
-        training = fit(lambda: PaperTrainer(datasets, labels, recipe, store), recipe)
+        training = run_trainer(lambda: PaperTrainer(datasets, labels, recipe, store), recipe)
+        frames = {dataset.name: len(dataset.frames) for dataset in datasets}
+    elif recipe.start == "scratch":
+        samples = [capped(dataset, AUGMENTED_FRAMES) for dataset in datasets]
+        copies = [store.copy_grams(sample, TRAINING_COPIES) for sample in samples]
+        training = run_trainer(
+            lambda: DefaultTrainer(copies, labels, recipe, store.featurizer), recipe
+        )
+        frames = {sample.name: len(sample.frames) for sample in samples}
     else:
-        datasets = [capped(dataset, AUGMENTED_FRAMES) for dataset in datasets]
-        copies = [store.copy_grams(dataset, TRAINING_COPIES) for dataset in datasets]
-        training = fit(lambda: DefaultTrainer(copies, labels, recipe, store.featurizer), recipe)
-    # A frame that the sample passed over is still a near copy of one that it took.
-    trained_on = frozenset(value for d in (*real, *synthetic) for value in d.frames["checksum"])
-    frames = {dataset.name: len(dataset.frames) for dataset in datasets}
-    return replace(training, model=replace(training.model, trained_on=trained_on), frames=frames)
-
-
-def fit(make_trainer: Callable[[], Trainer], recipe: Recipe) -> Training:
-    with repeatable(recipe.seed):
-        trainer = make_trainer()
-        curves = run_updates(trainer)
-    trained = trainer.result()
-    bandwidth = kernel_bandwidth(trained.embeddings, trained.labels)
-    model = StyleModel(trained.featurizer, trained.head, bandwidth, recipe.recipe)
-    chosen = recipe.model_dump(include={"recipe", "seed", "start"})
-    return Training(model, curves, chosen | trained.settings | {"bandwidth": bandwidth})
-
-
-def kernel_bandwidth(embeddings: torch.Tensor, labels: torch.Tensor) -> float:
-    """The median distance from a real frame to a rendered one.
-
-    SEDD2 then spends its range on the gaps that matter, at whatever scale a model embeds.
-    """
-    distances = torch.cdist(embeddings[labels == 0], embeddings[labels > 0])
-    return max(float(distances.median()), _NARROWEST_KERNEL)
+        # The real frames serve only the fit, which may see every frame of a reference.
+        datasets = list(synthetic)
+        model = add_renderers(starter_for(store.featurizer), synthetic, store)
+        training = Training(model, {}, recipe.model_dump(include={"recipe", "start"}))
+        frames = {one.name: frames_fitted(len(one.frames), len(real)) for one in real}
+        frames |= {one.name: frames_fitted(len(one.frames), 1) for one in synthetic}
+    # A frame that a sample passed over is still a near copy of one that it took.
+    trained_on = frozenset(value for dataset in datasets for value in dataset.frames["checksum"])
+    model = fit_to_reference(replace(training.model, trained_on=trained_on), real, store)
+    return replace(training, model=model, frames=frames)

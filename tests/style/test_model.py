@@ -1,13 +1,18 @@
+import tarfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import checksum
 from sedd_ops.style import model as model_module
+from sedd_ops.style.head import RUINED, damage_part, rendering_part
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.weights import load_trunk_weights
-from sedd_ops.training.starter.files import STARTER_HEAD
+from sedd_ops.training.starter import STARTER_HEAD
 from sedd_ops.training.starter.model import starter_model
 
 
@@ -22,6 +27,7 @@ def test_a_model_survives_its_file(model):
     assert np.array_equal(loaded.embed(grams), model.embed(grams))
     assert (loaded.id, loaded.featurizer.id) == (model.id, model.featurizer.id)
     assert (loaded.bandwidth, loaded.trained_on) == (model.bandwidth, {"a", "b"})
+    assert (loaded.lineage, loaded.notice) == ("starter", "")
 
 
 def test_a_setting_changes_the_id(model):
@@ -44,3 +50,42 @@ def test_a_newer_format_asks_for_an_upgrade(model, monkeypatch):
         content = model.to_bytes()
     with pytest.raises(SeddError, match="upgrade SEDD"):
         StyleModel.from_bytes(content)
+
+
+def test_a_released_model_keeps_its_bytes_and_says_what_it_descends_from(monkeypatch):
+    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0.tar.xz") as archive:
+        content = archive.extractfile("./.sedd/models/e4880bf10c588d81.safetensors").read()
+    released = StyleModel.from_bytes(content)
+    assert (released.id, released.to_bytes()) == ("e4880bf10c588d81", content)
+    assert (released.lineage, released.notice) == ("scratch", "")
+    assert released.split_gap(np.ones(64)) == {}
+
+    # That release's starter cannot be shipped, so this model's centre stands in for its own.
+    centre = checksum(released.head.centre.numpy().tobytes())
+    monkeypatch.setattr(model_module, "_NON_COMMERCIAL_CENTRE", centre[:16])
+    descendant = StyleModel.from_bytes(content)
+    assert (descendant.id, descendant.lineage) == (released.id, "non-commercial starter")
+    assert "non-commercial" in descendant.notice
+
+
+def test_the_parts_of_a_gap_are_those_of_the_crops(model):
+    head = model.head
+    grams = head.centre + 0.2 * torch.randn(50, 2080, generator=torch.Generator().manual_seed(0))
+    centred = grams - head.centre
+    rendering = rendering_part(head.axes(centred))
+    damage = damage_part(head.damage(head.activations(head.features(centred))), rendering)
+    offset = head(grams).mean(dim=0).numpy()
+    parts = model.split_gap(offset)
+    assert parts["rendering"] == pytest.approx(rendering.mean().item(), abs=1e-4)
+    assert parts["damage"] == pytest.approx(damage.mean().item(), abs=1e-4)
+    total = np.hypot(parts["rendering"] + parts["damage"], parts["camera"])
+    assert total == pytest.approx(np.linalg.norm(offset), rel=0.02)
+
+
+def test_rendering_has_no_ceiling_and_certain_damage_levels_it():
+    rendering = rendering_part(torch.tensor([0.0, 0.6, 1.0, 1.5, 2.0]))
+    assert rendering[0] < 0.03
+    assert rendering[2] == pytest.approx(1, abs=0.01)
+    assert (rendering.diff() > 0.1).all()
+    ruined = rendering + damage_part(torch.tensor(1000.0), rendering)
+    np.testing.assert_allclose(ruined, RUINED, atol=0.05)

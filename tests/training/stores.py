@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 from sedd_ops.base.files import user_cache
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.featurizer import default_featurizer
@@ -17,3 +19,12 @@ def shared_store():
 def load(folder, most=None):
     source = Source(location=str(folder), night="keep", max_frames=most)
     return shared_store().load(folder.name, source)
+
+
+def offsets(model, reference, datasets):
+    centre, *others = (shared_store().embed(d, model).mean(0) for d in (reference, *datasets))
+    return np.array(others) - centre
+
+
+def gaps(model, reference, datasets):
+    return np.linalg.norm(offsets(model, reference, datasets), axis=1)

@@ -9,7 +9,7 @@ from sedd_ops.style.views import DEFAULT_VIEWS
 from sedd_ops.training.camera import as_pixels, h264
 from sedd_ops.training.copies import TRAINING_COPIES, Copy, TrainingCopies
 from sedd_ops.training.damage import OPERATORS
-from sedd_ops.training.sample import augmented_sample
+from sedd_ops.training.sample import stable_sample
 
 PHOTO = astronaut()
 
@@ -35,7 +35,8 @@ def test_copies_depend_on_seed_and_draw_alone():
 def test_a_recoded_copy_shows_the_same_place_as_its_base():
     for seed in range(5):
         copies = TRAINING_COPIES(PHOTO, DEFAULT_VIEWS, seed)
-        assert 0 < difference(copies[Copy.BASE], copies[Copy.RECODED]) < 7
+        for recoded in copies[[Copy.JPEG, Copy.H264]]:
+            assert 0 < difference(copies[Copy.BASE], recoded) < 10
 
 
 @pytest.mark.parametrize("operator", dict.fromkeys(OPERATORS), ids=lambda one: one.__name__)
@@ -55,6 +56,6 @@ def test_h264_keeps_an_odd_size():
 
 def test_a_sampled_frame_is_sampled_from_any_subset_that_holds_it():
     frames = pl.DataFrame({"frame": [f"{number}.png" for number in range(1000)]})
-    chosen, half = set(augmented_sample(frames)["frame"]), frames.gather_every(2)
+    chosen, half = set(stable_sample(frames, 80)["frame"]), frames.gather_every(2)
     assert len(chosen) == 80
-    assert chosen & set(half["frame"]) <= set(augmented_sample(half)["frame"])
+    assert chosen & set(half["frame"]) <= set(stable_sample(half, 80)["frame"])

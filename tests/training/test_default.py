@@ -4,39 +4,34 @@ import torch
 from pydantic import ValidationError
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.training.losses import contrastive_loss, ranking_loss
+from sedd_ops.style.model import StyleModel
+from sedd_ops.training.copies import Copy
+from sedd_ops.training.default import DefaultSettings, damage_losses
+from sedd_ops.training.fit import fit_to_reference
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.starter.model import starter_for
 from sedd_ops.training.train import train
-from tests.training.stores import load, shared_store
-
-
-def gaps(model, reference, datasets):
-    centre, *others = (shared_store().embed(d, model).mean(0) for d in (reference, *datasets))
-    return np.linalg.norm(np.array(others) - centre, axis=1)
-
-
-def test_the_contrastive_loss_matches_a_double_loop():
-    points = np.random.default_rng(0).normal(size=(6, 3))
-    labels = np.array([0, 0, 0, 0, 2, 2])
-    kernel = np.exp(-np.square(points[:, None] - points).sum(-1) / 0.7) - np.eye(6)
-    expected = [
-        np.mean(
-            [-np.log(row[j] / row.sum()) for j in range(6) if j != i and labels[j] == labels[i]]
-        )
-        for i, row in enumerate(kernel)
-    ]
-    found = contrastive_loss(torch.tensor(points), torch.tensor(labels), 0.7)
-    assert found == pytest.approx(np.mean(expected))
+from tests.training.stores import gaps, load, shared_store
 
 
 @pytest.mark.parametrize(
-    ("damaged", "worse", "is_punished"),
-    [(1.2, 1.6, False), (3.0, 9.0, False), (0.9, 1.6, True), (2.0, 1.8, True)],
+    ("copy", "logit", "punished_by"),
+    [
+        (Copy.REGRADED, 5, "intact"),
+        (Copy.JPEG, -16, "invariance"),
+        (Copy.VEILED, -9, "hiding"),
+        (Copy.DAMAGED, -1, "damaged"),
+        (Copy.WORSE, 5, "ranking"),
+        (Copy.DAMAGED_AGAIN, 9, "ranking"),
+    ],
 )
-def test_ranking_punishes_only_damage_that_does_not_raise_a_crop(damaged, worse, is_punished):
-    unreality = torch.tensor([1, 1, 1, 1, damaged, worse]).view(1, 6, 1)
-    assert bool(ranking_loss(unreality, torch.tensor([0.1, 0.5]).view(1, 2, 1))) == is_punished
+def test_each_wrong_answer_about_a_render_is_punished(copy, logit, punished_by):
+    logits = torch.tensor([-9.0] * 7 + [0, 6, 20, 20]).view(1, -1, 1)
+    ones = torch.ones_like(logits)
+    arguments = (0.7 * ones, ones, torch.tensor([True]), DefaultSettings())
+    assert max(damage_losses(logits, *arguments).values()) < 0.01
+    logits[0, copy] = logit
+    assert damage_losses(logits, *arguments)[punished_by] > 0.1
 
 
 def test_from_scratch_it_learns_repeatably_and_renderers_lie_about_1_away(footage):
@@ -46,23 +41,30 @@ def test_from_scratch_it_learns_repeatably_and_renderers_lie_about_1_away(footag
     assert first.model.id == second.model.id
     assert torch.equal(state, torch.get_rng_state())
     assert first.model.trained_on == {*real.frames["checksum"], *flat.frames["checksum"]}
+    assert (first.model.lineage, first.frames) == ("scratch", {"real": 12, "flat": 6})
     assert first.curves["loss"][-1] < first.curves["loss"][0]
     photos, renders = gaps(first.model, real, [load(footage / n) for n in ("other-real", "flat")])
     assert photos < renders / 2
-    assert 0.6 < renders < 1.5
+    assert 0.6 < renders < 2.5
     assert 0.5 < first.model.bandwidth / renders < 2
 
 
-def test_one_real_and_one_synthetic_dataset_do_not_spoil_the_starter(frames):
-    kitti, carla = load(frames / "real/kitti", 10), load(frames / "synthetic/carla", 10)
-    real = [load(frames / "real" / name, 8) for name in ("nuscenes", "driveai", "udacity")]
-    renders = [load(frames / "synthetic" / name, 8) for name in ("synthia", "vkitti2")]
-    starter = starter_for(shared_store().featurizer)
-    tuned = train([kitti], [carla], recipe=Recipe(), store=shared_store()).model
-    before, after = (gaps(model, kitti, real + renders) for model in (starter, tuned))
-    assert tuned.id != starter.id
-    assert after[:3].max() < after[3:].min() / 2
-    np.testing.assert_allclose(after, before, atol=0.1)
+def test_a_training_dataset_raises_its_like_and_keeps_the_order(frames):
+    store, kitti = shared_store(), load(frames / "real/kitti", 12)
+    real = [load(frames / "real" / name, 10) for name in ("driveai", "udacity")]
+    renders = [load(frames / "synthetic" / name, 10) for name in ("carla", "vkitti2/fog")]
+    clear = load(frames / "synthetic/vkitti2/clear", 10)
+    decoded = store.work.decoded
+    tuned = train([kitti], [clear], recipe=Recipe(), store=store).model
+    assert store.work.decoded == decoded
+    assert (tuned.lineage, tuned.trained_on) == ("starter", set(clear.frames["checksum"]))
+    assert StyleModel.from_bytes(tuned.to_bytes()).id == tuned.id
+
+    fitted = fit_to_reference(starter_for(store.featurizer), [kitti], store)
+    before, after = (gaps(model, kitti, [*real, *renders, clear]) for model in (fitted, tuned))
+    assert after[:2].max() < after[2:].min()
+    np.testing.assert_allclose(after[:2], before[:2], atol=0.05)
+    assert after[-1] > before[-1] + 0.1
 
 
 def test_training_without_one_side_says_which(footage):
@@ -73,7 +75,7 @@ def test_training_without_one_side_says_which(footage):
 def test_a_run_that_diverges_is_an_error_and_not_a_model(footage):
     sides = [load(footage / "real", 6)], [load(footage / "flat", 6)]
     with pytest.raises(SeddError, match="diverged"):
-        train(*sides, recipe=Recipe(temperature=1e-45), store=shared_store())
+        train(*sides, recipe=Recipe(recipe="paper", temperature=1e-45), store=shared_store())
 
 
 def test_both_losses_cannot_be_switched_off():

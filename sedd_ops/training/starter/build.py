@@ -1,59 +1,51 @@
 """Rebuild the starter's head from the public frames that sources.csv lists."""
 
-import hashlib
 import math
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
-from sedd_ops.base.errors import SeddError
 from sedd_ops.base.files import user_cache, write_atomically
-from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.featurizer import default_featurizer
 from sedd_ops.style.store import FeatureStore
 from sedd_ops.style.weights import load_trunk_weights
 from sedd_ops.training.copies import TrainingCopies
 from sedd_ops.training.default import DefaultTrainer
+from sedd_ops.training.loop import run_trainer
 from sedd_ops.training.recipe import Recipe
-from sedd_ops.training.starter.files import STARTER_SOURCES
+from sedd_ops.training.starter import STARTER_SOURCES
 from sedd_ops.training.starter.model import head_file
-from sedd_ops.training.train import fit
+from sedd_ops.training.starter.sources import download_sources, write_frames
 
-STARTER_RECIPE = Recipe(start="scratch", epochs=5)
-# A small dataset is drawn from more often, so each gives about this many frames' worth of copies.
-FRAMES_A_DATASET = 270
+STARTER_RECIPE = Recipe(start="scratch", epochs=11)
+# Each frame is copied several times, at other places, so that a dataset gives about this many.
+_FRAMES_PER_DATASET = 90
+_MOST_DRAWS = 6
 
 
-def build_starter(frames_folder: Path, out: Path) -> None:
-    """Check the listed frames, train on all of them, and write the head to `out`."""
-    sources = pl.read_csv(STARTER_SOURCES)
-    _check_files(frames_folder, sources)
+def build_starter(folder: Path, out: Path) -> None:
+    """Download the listed files to `folder`, train on them, and write the head to `out`."""
+    sources = pl.read_csv(STARTER_SOURCES, schema_overrides={"video_frame": pl.Int64})
+    download_sources(sources, folder)
     store = FeatureStore(user_cache(), default_featurizer(load_trunk_weights()))
-    files = tuple(sources["file"])
-    source = Source(location=str(frames_folder), layout="all", night="keep", include=files)
-    folder = store.load("frames", source)
-    listed = folder.frames.join(sources, left_on="frame", right_on="file").sort("frame")
-    tables = listed.partition_by("dataset")
-    copies = [_copies(folder.with_frames(table), store) for table in tables]
-    labels = [0 if table["origin"][0] == "real" else n for n, table in enumerate(tables, 1)]
-    training = fit(
-        lambda: DefaultTrainer(copies, labels, STARTER_RECIPE, store.featurizer), STARTER_RECIPE
+    datasets = sources.select("dataset", "family", "origin").unique(maintain_order=True)
+    with TemporaryDirectory() as frames:
+        write_frames(sources, folder, Path(frames))
+        copies = [_copies(Path(frames, name), store) for name in datasets["dataset"]]
+    labels = [int(origin != "real") for origin in datasets["origin"]]
+    # Four datasets of one engine teach more than one does, but not four times as much.
+    weights = datasets.select(1 / pl.len().over("family").sqrt()).to_series().to_list()
+    training = run_trainer(
+        lambda: DefaultTrainer(copies, labels, STARTER_RECIPE, store.featurizer, weights),
+        STARTER_RECIPE,
     )
     write_atomically(out, head_file(training.model))
 
 
-def _check_files(folder: Path, sources: pl.DataFrame) -> None:
-    for file, digest in sources.select("file", "sha256").iter_rows():
-        path = folder / file
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
-            raise SeddError(
-                f"{path} is missing or differs from the starter's list: "
-                f"fetch it from where {STARTER_SOURCES} says."
-            )
-
-
-def _copies(dataset: Dataset, store: FeatureStore) -> np.ndarray:
-    draws = range(math.ceil(FRAMES_A_DATASET / len(dataset.frames)))
+def _copies(folder: Path, store: FeatureStore) -> np.ndarray:
+    dataset = store.load(folder.name, Source(location=str(folder), layout="all", night="keep"))
+    draws = range(min(math.ceil(_FRAMES_PER_DATASET / len(dataset.frames)), _MOST_DRAWS))
     return np.concatenate([store.copy_grams(dataset, TrainingCopies(draw)) for draw in draws])

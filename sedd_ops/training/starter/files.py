@@ -1,6 +1,1 @@
-"""Where the starter's files lie. Importing this does not import torch."""
-
-from pathlib import Path
-
-STARTER_HEAD = Path(__file__).with_name("head.safetensors")
-STARTER_SOURCES = Path(__file__).with_name("sources.csv")
+from sedd_ops.training.starter import STARTER_SOURCES  # noqa: F401

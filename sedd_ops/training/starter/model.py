@@ -7,9 +7,9 @@ import torch
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.style.featurizer import Featurizer, default_featurizer
-from sedd_ops.style.head import DefaultHead
+from sedd_ops.style.head import load_head
 from sedd_ops.style.model import StyleModel
-from sedd_ops.training.starter.files import STARTER_HEAD
+from sedd_ops.training.starter import STARTER_HEAD
 
 
 def starter_model(trunk_weights: Mapping[str, torch.Tensor]) -> StyleModel:
@@ -25,13 +25,11 @@ def starter_for(featurizer: Featurizer) -> StyleModel:
             'are others: use those, or add a training dataset and set start = "scratch".'
         )
     bandwidth = float(weights.pop("bandwidth"))
-    head = DefaultHead()
-    head.load_state_dict(weights)
-    return StyleModel(featurizer, head, bandwidth, "default")
+    return StyleModel(featurizer, load_head(weights), bandwidth, "default", lineage="starter")
 
 
 def head_file(model: StyleModel) -> bytes:
     """A model in the starter's form: its head alone, in half precision."""
     weights = {**model.head.state_dict(), "bandwidth": torch.tensor(model.bandwidth)}
-    halved = {name: tensor.half() for name, tensor in weights.items()}
+    halved = {name: tensor.half().contiguous() for name, tensor in weights.items()}
     return safetensors.torch.save(halved, metadata={"featurizer": model.featurizer.id})

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from sedd_ops.style.head import PaperHead
+from sedd_ops.style.model import StyleModel
+from sedd_ops.training import fit
+from sedd_ops.training.fit import fit_to_grams, fit_to_reference
+from sedd_ops.training.starter.model import starter_for
+from tests.footage import save
+from tests.training.stores import gaps, load, offsets, shared_store
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return starter_for(shared_store().featurizer)
+
+
+@pytest.fixture(scope="module")
+def real(footage):
+    return [load(footage / "real"), load(footage / "other-real")]
+
+
+def test_a_fit_depends_on_the_frames_alone(starter, real):
+    store = shared_store()
+    fitted = fit_to_reference(starter, real, store)
+    shuffled = [replace(one.with_frames(one.frames.reverse()), name="x") for one in real[::-1]]
+    other = fit_to_reference(starter, real[:1], store)
+    assert len({starter.id, fitted.id, other.id}) == 3
+    assert fit_to_reference(starter, shuffled, store).id == fitted.id
+    assert fit_to_reference(other, real, store).id == fitted.id
+
+
+def test_a_fitted_model_survives_its_file_and_can_be_fitted_again(starter, real):
+    store = shared_store()
+    fitted = fit_to_reference(starter, real[:1], store)
+    loaded = StyleModel.from_bytes(fitted.to_bytes())
+    assert np.array_equal(store.embed(real[1], loaded), store.embed(real[1], fitted))
+    assert (loaded.lineage, loaded.trained_on) == ("starter", frozenset())
+    assert fit_to_reference(loaded, real, store).id == fit_to_reference(starter, real, store).id
+
+
+def test_what_cannot_be_fitted_comes_back_as_it_is(starter, real):
+    paper = replace(starter, head=PaperHead(), recipe="paper")
+    assert fit_to_reference(paper, real, shared_store()) is paper
+    assert fit_to_reference(starter, [], shared_store()) is starter
+
+
+def test_the_render_axis_is_the_fisher_discriminant(starter, real):
+    head, grams = starter.head, [shared_store().grams(one) for one in real]
+    whitening = head.whitening.double().numpy()
+    means = np.stack([one.mean((0, 1), np.float64) for one in grams]) - head.centre.numpy()
+    means = means @ whitening
+    scatter = np.eye(whitening.shape[1]) + fit._REFERENCE_WEIGHT * means.T @ means / 2
+    gap = head.rendered_means[0].numpy() - fit._REFERENCE_SHARE * means.mean(axis=0)
+    direction = np.linalg.solve(scatter, gap)
+    found = fit_to_grams(starter, grams).head.axes.weight[0]
+    np.testing.assert_allclose(found, whitening @ direction / (direction @ gap), atol=1e-5)
+
+
+def test_a_monochrome_camera_is_not_damaged_to_its_owner(starter, frames, tmp_path):
+    for number, path in enumerate(sorted((frames / "real/kitti").rglob("*.png"))[::2]):
+        grey = Image.open(path).convert("L").convert("RGB")
+        save(tmp_path / ("reference" if number < 13 else "later") / f"{number}.png", grey)
+    reference, later = load(tmp_path / "reference"), load(tmp_path / "later")
+    fitted = fit_to_reference(starter, [reference], shared_store())
+    before, after = (
+        model.split_gap(shared_store().embed(later, model).mean(0)) for model in (starter, fitted)
+    )
+    assert before["damage"] > 0.5
+    assert after["damage"] < 0.2
+    own, render = gaps(fitted, reference, [later, load(frames / "synthetic/vkitti2/clear", 10)])
+    assert own < render / 2
+
+
+def test_matching_the_tone_lowers_the_camera_part(starter, frames, tmp_path):
+    reference = load(frames / "real/driveai", 15)
+    renders = sorted((frames / "synthetic/vkitti2/clear").rglob("*.png"))[::4]
+    real, rendered = (
+        np.concatenate([np.asarray(Image.open(path)).reshape(-1, 3)[::97] for path in paths])
+        for paths in (sorted((frames / "real/driveai").glob("*.jpg"))[::3], renders)
+    )
+    for path in renders:
+        save(tmp_path / "raw" / path.name, pixels := np.asarray(Image.open(path)))
+        matched = (pixels - rendered.mean(0)) * real.std(0) / rendered.std(0) + real.mean(0)
+        save(tmp_path / "matched" / path.name, matched.clip(0, 255))
+    model = fit_to_reference(starter, [reference], shared_store())
+    builds = [load(tmp_path / "raw"), load(tmp_path / "matched")]
+    raw, matched = map(model.split_gap, offsets(model, reference, builds))
+    assert matched["camera"] < 0.9 * raw["camera"]
+    assert matched["rendering"] > 0.75 * raw["rendering"]
+
+
+def test_the_head_has_a_gradient_for_a_single_crop(starter, real):
+    crop = torch.tensor(shared_store().grams(real[0])[0, 0]).float().requires_grad_()
+    fit_to_reference(starter, real, shared_store()).head(crop)[0].backward()
+    assert crop.grad.isfinite().all()
+    assert crop.grad.abs().sum() > 0
