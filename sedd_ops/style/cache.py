@@ -177,7 +177,8 @@ def limit_cache(cache_dir: Path) -> None:
         )
     deleted = delete_least_used(cache_dir.glob("v[0-9]*/*/*.parquet"), gigabytes * 1e9)
     for folder in {path.parent for path in deleted}:
-        ShardedTable(folder, {}).rescan()
+        if (folder / _INDEX).exists():  # the pages keep files here too, which are not shards
+            ShardedTable(folder, {}).rescan()
 
 
 def _enter(index: sqlite3.Connection, name: str, keys: pl.Series) -> None:

@@ -5,9 +5,10 @@ import sys
 import pytest
 
 from sedd_ops.base.errors import SeddError
+from tests.datasets.streets import night
 from tests.datasets.trees import encode, grow, load, picture
 
-DAY, NIGHT = encode(picture()), encode(picture(brightest=12))
+DAY, NIGHT = encode(picture()), encode(night(0))
 
 
 @pytest.fixture
