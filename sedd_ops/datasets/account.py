@@ -14,7 +14,7 @@ MOST_NAMED = 100
 REASONS = {
     "night": "taken at night",
     "day": "taken by day",
-    "blank": "black",
+    "blank": "all black or all white",
     "unreadable": "unreadable or lost",
     "duplicate": "the same as another frame",
     OVER_THE_CAP: "outside the sample that was asked for",
@@ -103,7 +103,6 @@ def account_for(
         for reason, count in sorted((dropped | skipped).items(), key=lambda item: -item[1])
     )
     conditions = kept["condition"]
-    looks_like = "blank" if 2 * kept["blank"].sum() > kept.height else findings.looks_like
     return Account(
         layout=layout,
         kept=kept.height,
@@ -118,9 +117,14 @@ def account_for(
         total=table.height + sum(skipped.values()),
         left_out=left_out,
         streams=findings.streams,
-        looks_like=looks_like,
+        looks_like=looks_like(table, findings),
         notes=(*findings.notes, *_notes_on(kept)),
     )
+
+
+def looks_like(table: pl.DataFrame, findings: Findings) -> str | None:
+    """What most of the frames look like, or None if like photos."""
+    return "blank" if 2 * table["blank"].sum() > table["blank"].count() else findings.looks_like
 
 
 def tally(values: pl.Series) -> dict[str, int]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.secrets import redact
-from sedd_ops.datasets.account import Account, Findings, account_for
+from sedd_ops.datasets.account import Account, Findings, account_for, looks_like
 from sedd_ops.datasets.columns import FACT_COLUMNS, FRAME_COLUMNS, conform
 from sedd_ops.datasets.formats import LFS_FAULT, UNREAD_FORMATS
 from sedd_ops.datasets.listing import Listing
@@ -96,20 +96,16 @@ def filter_frames(name: str, source: Source, listing: Listing, facts: pl.DataFra
     facts = conform(facts, FACT_COLUMNS)
     table = listing.frames.join(facts, on="frame", how="left", maintain_order="left")
     table = conform(table, FRAME_COLUMNS)
-    # What is not photos is neither night nor day. It is kept, for the gate to fail.
-    is_broken = listing.findings.looks_like or 2 * table["blank"].sum() > table["blank"].count()
-    by_light = pl.lit(None, pl.String)
-    if source.night != "keep" and not is_broken:
-        by_light = (
-            pl.when(pl.col("blank") & (pl.col("night") >= 0.5))
-            .then(pl.lit("blank"))
-            .when(is_night() if source.night == "drop" else ~is_night())
-            .then(pl.lit("night" if source.night == "drop" else "day"))
-        )
-    is_unreadable = pl.col("error").is_not_null()
-    table = table.with_columns(
-        excluded=pl.when(is_unreadable).then(pl.lit("unreadable")).otherwise(by_light)
-    )
+    reasons = [pl.when(pl.col("error").is_not_null()).then(pl.lit("unreadable"))]
+    # What is not photos is neither night nor day. It is all kept, for the gate to fail.
+    if looks_like(table, listing.findings) is None:
+        # A covered lens or a tunnel's mouth. Blank frames in a colour are a renderer's, and stay.
+        reasons.append(pl.when(pl.col("blank") & pl.col("grey")).then(pl.lit("blank")))
+        if source.night == "drop":
+            reasons.append(pl.when(is_night()).then(pl.lit("night")))
+        elif source.night == "only":
+            reasons.append(pl.when(~is_night()).then(pl.lit("day")))
+    table = table.with_columns(excluded=pl.coalesce(reasons))
     repeated = pl.col("excluded").is_null() & ~pl.struct("checksum", "excluded").is_first_distinct()
     table = table.with_columns(
         excluded=pl.when(repeated).then(pl.lit("duplicate")).otherwise("excluded")

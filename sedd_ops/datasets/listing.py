@@ -107,7 +107,9 @@ def _pictures_and_recordings(inventory: Inventory, skipped: _Skipped) -> pl.Data
     stem = pl.col("path").str.replace(r"(?i)(?:\.tar)?\.[^.]*$", "")
     # ROS 2 splits a recording into files that are named after their folder.
     folder = ("/" + pl.lit(inventory.above) + stem).str.extract(r"([^/]*)/[^/]*$")
-    is_part = _ends_like(BAG) & (stem.str.extract(r"([^/]*)_\d+$") == folder)
+    name = stem.str.extract(r"([^/]*)$")
+    is_named_so = (name == folder) | (name.str.replace(r"_\d+$", "") == folder)
+    is_part = _ends_like(r"\.(?:mcap|db3)$") & is_named_so
     stem = pl.when(is_part).then(stem.str.replace(r"/?[^/]*$", "").replace("", ".")).otherwise(stem)
     files = files.with_columns(
         path=pl.when(holds_frames).then(stem + f"/{VIDEO_LEAF}").otherwise(stem),

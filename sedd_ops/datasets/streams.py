@@ -64,8 +64,9 @@ class Stream:
 
     @cached_property
     def pass_folder(self) -> str | None:
-        """The pass that a folder plainly names, unless a nearer one is named for photos."""
-        for name in self.names[-2::-1]:
+        """The pass that a folder or video plainly names, unless a nearer one is named for photos."""
+        is_like_folder = self.is_video and not self.topic
+        for name in reversed(self.names if is_like_folder else self.names[:-1]):
             if name.is_pass or name.is_photo_folder:
                 return name.kind if name.is_pass else None
         return None
@@ -90,7 +91,7 @@ class Stream:
             is_named = other.says_photo or (other.camera and other.camera.is_certain)
             is_barer = is_file and other.words < own.words
             return bool(is_barer or (is_named and other.words != own.words))
-        return self.parts == photos.parts  # and only the extensions differ
+        return self.parts == photos.parts and self.repeats(photos)  # only the extensions differ
 
 
 def group_into_streams(files: pl.DataFrame) -> list[Stream]:
@@ -162,8 +163,10 @@ def _name_templates(names: pl.DataFrame) -> pl.DataFrame:
         else:
             has_frame_number = finer.str.contains("#", literal=True).all().over(coarse)
             # A date's fields are short too, and so is the number of `Town01`.
-            is_plain = ~finer.str.contains(r"[A-Za-z][0-9]|(?:[0-9]+[^0-9]+){3}[0-9]")
+            numbers = finer.str.replace_all(CAMERA_NUMBER, "")
+            is_plain = ~numbers.str.contains(r"[A-Za-z][0-9]|(?:[0-9]+[^0-9]+){3}[0-9]")
             holds = recurs & has_frame_number & is_plain.all().over(coarse) & ~pl.col("video")
+            holds &= count > 1
         template = pl.when(holds & (count <= _MOST_NUMBERED)).then(finer).otherwise(template)
     return names.select("name", template=template)
 

@@ -45,7 +45,9 @@ _FACTS: dict[int, Schema] = {
     1: _FIRST_FACTS,
     2: {**_FIRST_FACTS, "grey": pl.Boolean, "bars": pl.Boolean, "curve": pl.String},
 }
-_COPIES: Schema = {"key": pl.String, "grams": pl.Binary}
+_KEY: Schema = {"key": pl.String}
+_PICTURES: Schema = {"thumbnail": pl.Binary, "grams": pl.Binary}
+_COPIES: Schema = {**_KEY, "grams": pl.Binary}
 _PRECISIONS = get_args(Compute.model_fields["precision"].annotation)
 
 
@@ -190,8 +192,7 @@ class FeatureStore:
         setting = [] if precision == "auto" else [precision]
         if copies is None:
             name = f"features-{fingerprint(self.featurizer.id, version, *setting)}"
-            schema: Schema = {**_COPIES, **_FACTS[version], "thumbnail": pl.Binary}
-            return ShardedTable(self._root / name, schema)
+            return ShardedTable(self._root / name, {**_KEY, **_FACTS[version], **_PICTURES})
         decoding = [] if version == 1 else [version]
         name = f"copies-{fingerprint(self.featurizer.id, copies.id, *decoding, *setting)}"
         return ShardedTable(self._root / name, _COPIES)

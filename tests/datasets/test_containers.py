@@ -11,7 +11,7 @@ from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.reading import read_frames, read_pixels, shard_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.datasets.storage import archives
-from sedd_ops.datasets.storage.locations import LocationMissing, location_stamp
+from sedd_ops.datasets.storage.locations import LocationMissing
 from tests.datasets.trees import encode, film, grow, listed, load, pack, picture
 
 ODD_NAMES = ["a b+c%20[1]/2.PNG", "a b+c%20[1]/10..jpg", "东京 é/#1?*.png"]
@@ -162,15 +162,13 @@ def test_any_fsspec_url_is_a_location(folder):
 
 @pytest.mark.parametrize("change", [os.remove, lambda path: os.utime(path, (1, 1))])
 def test_a_file_that_changes_after_listing_raises_and_gets_a_new_stamp(folder, change):
-    before, location = listed(folder).frames, location_stamp(str(folder))
-    assert location_stamp(str(folder)) == location
+    before = listed(folder).frames
     change(folder / "run0/0.png")
     with pytest.raises(SeddError, match=r"run0/0\.png changed or vanished"):
         list(read_frames(Source(location=str(folder)), before))
     assert (
         before.join(listed(folder).frames, on="stamp", how="anti")["frame"].item() == "run0/0.png"
     )
-    assert location_stamp(str(folder))[0] != location[0]
 
 
 def test_a_rewrite_that_keeps_size_and_mtime_gets_a_new_stamp(folder):
@@ -181,7 +179,6 @@ def test_a_rewrite_that_keeps_size_and_mtime_gets_a_new_stamp(folder):
 
 
 def test_a_missing_location_is_told_from_an_empty_one(tmp_path):
-    assert location_stamp(str(tmp_path))[1:] == (0, 0)
     assert listed(tmp_path).frames.is_empty()
     with pytest.raises(LocationMissing, match="nowhere does not exist"):
         listed(tmp_path / "nowhere")

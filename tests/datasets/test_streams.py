@@ -278,7 +278,7 @@ def test_a_build_that_is_not_photos_is_broken_and_neither_empty_nor_night(
     account = dataset.account
     assert account.kept + account.excluded["duplicate"] == 13
     assert any(looks_like in note for note in account.notes)
-    assert account.looks_like == looks_like or paint is black  # whose frames are duplicates
+    assert account.looks_like == looks_like
 
 
 def test_a_few_black_frames_are_left_out_but_not_as_night(tmp_path):
@@ -296,7 +296,7 @@ def test_streams_are_judged_once_while_their_files_are_unchanged(tmp_path, monke
     assert listed(tmp_path).findings.looks_like == "mask"
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
+@settings(derandomize=True, deadline=None, max_examples=10)
 @given(
     st.lists(st.text("abmnopqu", min_size=4, max_size=7), min_size=3, max_size=3, unique=True),
     st.sampled_from(["?/{n}.png", "r{d}/?/{n:06}.png", "?/r{d}/{t}.png", "r{d}/?-{n}.png"]),

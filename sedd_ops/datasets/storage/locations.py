@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import xxhash
-
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.parallel import map_ahead
 from sedd_ops.base.secrets import redact
@@ -52,15 +50,6 @@ def common_folder(addresses: Sequence[str]) -> str:
     folders = {file.rpartition("/")[0] + "/" for file in files}
     common = posixpath.commonprefix(list(folders)).rpartition("/")[0]
     return "" if common.endswith(":/") else common
-
-
-def location_stamp(location: str) -> tuple[str, float, int]:
-    """A digest of the files' names, sizes and versions; the newest change; the file count."""
-    digest, newest, count = 0, 0.0, 0
-    for entry in locate(location).walk():
-        digest ^= xxhash.xxh3_64_intdigest(ascii(entry[:3]).encode())  # in any listing order
-        newest, count = max(newest, entry.modified, entry.arrived), count + 1
-    return f"{digest:016x}", newest, count
 
 
 class ListedLocation(Location):
