@@ -83,7 +83,7 @@ class Account:
     total: int  # those kept and those left out
     left_out: tuple[LeftOut, ...]  # `excluded` in words, commonest first
     streams: tuple[StreamAccount, ...]
-    looks_like: str | None  # blank, mask, depth, normals or false colour; None for photos
+    looks_like: str | None  # such as blank, mask or depth; None for photos
     notes: tuple[str, ...]
 
     def as_dict(self) -> dict[str, Any]:

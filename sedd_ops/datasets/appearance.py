@@ -15,6 +15,7 @@ class Look(StrEnum):
     BLANK = "blank"
     MASK = "mask"
     FALSE_COLOUR = "false colour"  # depth, flow or the like, coded as colours
+    POINTS = "points or lines"  # on black: lidar, a map, edges
     DEPTH = "depth"
     NORMALS = "normals"
 
@@ -31,13 +32,16 @@ def is_grey(pixels: np.ndarray) -> bool:
 
 def look_of(pixels: np.ndarray) -> Look:
     """`pixels` is RGB, and not smoothed by resizing: noise and texture are the evidence."""
-    if is_blank(pixels):
-        return Look.BLANK
     is_flat = _flat_share(pixels) > 0.6
+    if is_blank(pixels):
+        has_classes = is_flat and pixels.max() < 12 and cv2.meanStdDev(pixels)[1].max() > 0.2
+        return Look.MASK if has_classes else Look.BLANK
+    if _is_drawn_on_black(pixels):
+        return Look.POINTS
     if is_grey(pixels):
         if is_flat:
             return Look.MASK
-        return Look.DEPTH if _textured_share(pixels) < 0.08 else Look.GREY
+        return Look.DEPTH if _is_smooth(pixels[..., 1]) else Look.GREY
     if _holds_unit_vectors(pixels):
         return Look.NORMALS
     # In a photo, light and shade move the three channels together. Lamps at night do not, and
@@ -62,10 +66,48 @@ def is_drawn_over(copy: np.ndarray, original: np.ndarray) -> bool:
         return False
     difference = cv2.absdiff(copy, original).max(axis=2)
     drawn = difference > 60
-    if not drawn.any() or np.mean(difference <= 8) < 0.7:
+    if drawn.sum() < 50 or np.mean(difference <= 8) < 0.7:
+        return False
+    # Lines are thin. Another car in the same scene is not.
+    if cv2.erode(drawn.astype(np.uint8), np.ones((5, 5), np.uint8)).sum() > drawn.sum() / 4:
         return False
     vivid_in_copy = np.mean(np.ptp(copy[drawn], axis=1) > 100)
     return bool(vivid_in_copy > 0.5 > np.mean(np.ptp(original[drawn], axis=1) > 100))
+
+
+def is_blended_over(copy: np.ndarray, original: np.ndarray) -> bool:
+    """Whether `copy` is `original`, seen through a half-transparent mask."""
+    if copy.shape != original.shape or _colour_change(copy) < 0.2 + _colour_change(original):
+        return False
+    # At half the size, a JPEG's colours are as sharp as its brightness.
+    copy, original = (_halved(pixels) for pixels in (copy, original))
+    steps, own_steps = np.diff(original, axis=1), np.diff(copy, axis=1)
+    inside = np.abs(own_steps).max(axis=2) <= np.abs(steps).max(axis=2)  # not at a mask's outline
+    has_detail = inside & (np.abs(steps).max(axis=2) > 6)
+    if has_detail.mean() < 0.01:
+        return False
+    # Any grade is a matrix, and fog adds one colour. Only a mask leaves flat areas of several.
+    grade = np.linalg.lstsq(steps[inside], own_steps[inside])[0]
+    rest = copy - original @ grade
+    is_flat = np.abs(np.diff(rest, axis=1)).max(axis=2) < 4
+    second_colour = np.linalg.eigvalsh(np.cov(rest.reshape(-1, 3).T))[1]  # as a variance
+    is_dimmed = 0.25 < np.trace(grade) / 3 < 0.85
+    return bool(is_dimmed and is_flat[has_detail].mean() > 0.4 and second_colour > 10**2)
+
+
+def _halved(pixels: np.ndarray) -> np.ndarray:
+    size = (pixels.shape[1] // 2 + 1, pixels.shape[0] // 2 + 1)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def _is_drawn_on_black(pixels: np.ndarray) -> bool:
+    """Lamps at night fade into the dark around them, and drawn points do not."""
+    level = pixels.max(axis=2)
+    is_black, is_bright = level <= 10, level > 60
+    if is_black.mean() < 0.7 or not is_bright.any():
+        return False
+    touches_black = cv2.dilate(is_black.astype(np.uint8), np.ones((3, 3), np.uint8))
+    return bool(touches_black[is_bright].mean() > 0.8)
 
 
 def _flat_share(pixels: np.ndarray) -> float:
@@ -78,10 +120,12 @@ def _flat_share(pixels: np.ndarray) -> float:
     return float(np.mean(is_equal[is_exposed]))
 
 
-def _textured_share(grey: np.ndarray) -> float:
-    """The share of pixels with fine detail, which is neither an even slope nor an outline."""
-    detail = np.abs(cv2.Laplacian(grey[..., 1], cv2.CV_16S))
-    return float(np.mean((detail > 2) & (detail <= 16)))
+def _is_smooth(grey: np.ndarray) -> bool:
+    """Whether it is made of even slopes and outlines, with little texture between them."""
+    coarse = cv2.resize(grey, (160, 90), interpolation=cv2.INTER_NEAREST)
+    fine_detail, detail = (np.abs(cv2.Laplacian(each, cv2.CV_16S)) for each in (grey, coarse))
+    textured = (fine_detail > 2) & (fine_detail <= 16)
+    return bool(textured.mean() < 0.08 or np.mean(detail > 2) < 0.3)
 
 
 def _holds_unit_vectors(pixels: np.ndarray) -> bool:

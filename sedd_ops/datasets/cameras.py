@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from sedd_ops.datasets.appearance import Look
-from sedd_ops.datasets.names import Camera, as_pattern, camera_rank, read_name
+from sedd_ops.datasets.names import CAMERA_NUMBER, Camera, as_pattern, camera_rank, read_name
 from sedd_ops.datasets.streams import Stream
 
 _FRONT, _UNTOLD, _LEFT = 0, 1, 2  # directions, as `camera_rank` gives them
@@ -20,11 +20,8 @@ def name_cameras(photos: Sequence[Stream]) -> None:
     for stream in photos:
         if stream.topic:
             _set_camera(stream, stream.topic)
-        for depth, part in enumerate([] if stream.topic else stream.parts):
-            camera = stream.names[depth].camera
-            if not camera and 0 < depth < len(stream.parts) - 1:
-                is_in_cameras = stream.parts[depth - 1].lower() == "cameras"
-                camera = Camera(part, "", is_certain=True) if is_in_cameras else None
+        for depth in range(0 if stream.topic else len(stream.parts)):
+            camera = _camera_at(stream, depth)
             if camera:
                 is_file = depth == len(stream.parts) - 1
                 rigs[depth, *stream.parts[:depth], camera.rest, is_file].append((stream, camera))
@@ -79,6 +76,18 @@ def says_front(camera: str) -> bool:
     return camera_rank(camera)[0] == _FRONT
 
 
+def _camera_at(stream: Stream, depth: int) -> Camera | None:
+    """What may be a camera in one part of a stream's name."""
+    name, part = stream.names[depth], stream.parts[depth]
+    if depth == len(stream.parts) - 1 or (name.camera and not name.camera.rest):
+        return name.camera
+    if depth and stream.parts[depth - 1].lower() == "cameras":
+        return Camera(part, "", is_certain=True)
+    if name.says_camera and "#" not in part:  # `Main Camera`, `cam_a`
+        return Camera(part, "", is_certain=False)
+    return name.camera
+
+
 def _rig_of(stream: Stream) -> pl.Expr:
     """The cameras of one rig share a drive. Videos are drives each, and may start apart."""
     if stream.is_video and not stream.topic:
@@ -93,7 +102,7 @@ def _is_rig(members: list[tuple[Stream, Camera]], *, in_file_names: bool) -> boo
     templates = {camera.template for _, camera in members}
     if len(templates) < 2:
         return False
-    if any(says_front(name) or "cam" in name.lower() for name in templates):
+    if any(says_front(name) or re.search(CAMERA_NUMBER, name) for name in templates):
         return True
     (first, camera), *others = members
     if camera.rest and not in_file_names:
@@ -105,9 +114,9 @@ def _name_numbered_cameras(streams: Sequence[Stream]) -> None:
     """Files such as `img_0_0_#` and `img_1_0_#` are two cameras if their times overlap."""
     alike = defaultdict(list)
     for stream in streams:
-        alike[re.sub(r"\d+", "#", stream.name)].append(stream)
+        alike[*stream.parts[:-1], re.sub(r"\d+", "#", stream.parts[-1])].append(stream)
     for first, *others in alike.values():
-        if any(_are_simultaneous(first, other) for other in others):
+        if any(o.parts != first.parts and _are_simultaneous(first, o) for o in others):
             for stream in (first, *others):
                 _set_camera(stream, stream.parts[-1].replace("#", "").strip("-_. "))
 

@@ -17,10 +17,10 @@ from sedd_ops.datasets.streams import Stream, group_into_streams, judge
 
 _MOST_SHOWN = 200
 _MOST_IN_A_NOTE = 5
-_SUSPECT = (Look.MASK, Look.FALSE_COLOUR, Look.DEPTH, Look.NORMALS)
-_PLURALS = {
+_SUSPECT = {
     Look.MASK: "masks",
     Look.FALSE_COLOUR: "masks, or depth or flow in false colours",
+    Look.POINTS: "points or lines on black",
     Look.DEPTH: "depth maps",
     Look.NORMALS: "maps of normals",
 }
@@ -131,7 +131,7 @@ def _notes_on_passes(streams: Sequence[Stream]) -> list[str]:
 def _notes_on_looks(chosen: Sequence[Stream]) -> list[str]:
     return [
         f"{_listed(names)} does not look like photos but like {words}: check what wrote it."
-        for look, words in _PLURALS.items()
+        for look, words in _SUSPECT.items()
         if (names := [stream.name for stream in chosen if stream.look == look])
     ]
 

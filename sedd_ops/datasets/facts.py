@@ -44,7 +44,8 @@ def preview_jpeg(payload: Payload) -> dict[str, object] | None:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
         if colours != "YCbCr" or height * width > MAX_PIXELS:
             return None
-        small = simplejpeg.decode_jpeg(content, min_width=THUMBNAIL_SIDE, min_height=1)
+        # Any smaller, and the thumbnail would have less detail than that of a whole decoding.
+        small = simplejpeg.decode_jpeg(content, min_width=3 * THUMBNAIL_SIDE, min_height=1)
     except ValueError:
         return None
     if may_have_bars(small):

@@ -36,10 +36,10 @@ _PASSES = {
 _PHOTO = "rgba?|colou?r|images?|imgs?|frames|photos"
 PHOTO_FOLDER = f"(?:(?:{_PHOTO})[-_. ]?)+"
 _ALSO_PHOTO = "frame|final|beauty|combined"  # in the names of files, but no reason to skip a folder
-_CAMERA = "cam|camera"
+_CAMERA = "cam|[ck]amera"
 _FRONT = "front|frontal|forward|fwd|cent(?:er|re)|middle|ahead"
 _ASIDE = "left|right|rear|back|side|top|topdown|bev|birds?eye|birdview|interior|cabin|chase"
-_LENS = "wide|narrow|tele|fisheye|ir|thermal|repeater|pillar"
+_LENS = "wide|narrow|tele|telephoto|fisheye|ir|thermal|repeater|pillar"
 _RIG = f"{_LENS}|main|stereo|mono|ring|zed|view|sensor|cross|down|mid|long|range|medium|fov|mm"
 _FILLER = "data|raw|rect|rectified|undist|undistorted|distorted|blur|compressed|png|jpe?g"
 _QUALIFIER = (
@@ -47,8 +47,8 @@ _QUALIFIER = (
     "|scene|world|ground|truth|g|base|motion|vectors?|buffers?"
 )
 # What dashcams and rigs write for a direction, as in `120000_F.MP4`, `CAM_L0` or `fcamera`.
-_SHORT_FRONT = "[nep]?f|fv|fcamera"
-_SHORT_ASIDE = "[nep]?r|[lbi]|[fr][lr]|rv|mv[lr]|[deq]camera"
+_SHORT_FRONT = "[nep]?f|f[vh]|fcamera"
+_SHORT_ASIDE = "[nep]?r|[lbi]|[frs][lr]|r[vh]|mv[lr]|[deq]camera"
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|\d+|[#*]")
 _ID = (
@@ -77,6 +77,7 @@ class Name:
     says_photo: bool
     is_photo_folder: bool  # `rgb`, `images`: no drive is called so
     is_filler: bool  # `data_rect`, `cameras`: nor so, next to a camera's folder
+    says_camera: bool
     camera: Camera | None
 
 
@@ -116,6 +117,7 @@ def read_name(template: str) -> Name:
         says_photo=_any(words, f"{_PHOTO}|{_ALSO_PHOTO}"),
         is_photo_folder=bool(re.fullmatch(PHOTO_FOLDER, template, re.IGNORECASE)),
         is_filler="#" not in template and _all(words, f"{_FILLER}|{_PHOTO}|(?:camera|sensor)s?"),
+        says_camera=_any(words, _CAMERA),
         camera=_camera_in(template),
     )
 
@@ -123,7 +125,7 @@ def read_name(template: str) -> Name:
 def is_known_word(word: str) -> bool:
     """Whether a word says something about a stream, however few files bear it."""
     name = read_name(word)
-    return bool(name.kind or name.says_photo or name.camera or _any([word.lower()], _CAMERA))
+    return bool(name.kind or name.says_photo or name.says_camera or name.camera)
 
 
 def camera_rank(camera: str) -> tuple[int, int]:
@@ -173,7 +175,8 @@ def _is_camera_word(words: list[str], at: int) -> bool:
         return bool(before) and _is_camera_word(words, at - 1)
     if _any([word], f"{_SHORT_FRONT}|{_SHORT_ASIDE}"):
         ends_a_numbered_name = before == "#" and not after
-        return word.endswith("camera") or ends_a_numbered_name or _any([before], _CAMERA)
+        is_whole_name = len(words) == 1 and len(word) > 1
+        return ends_a_numbered_name or is_whole_name or _any([before], _CAMERA)
     return _is_direction(word) or _any([word], f"{_CAMERA}|{_PHOTO}|{_RIG}|{_FILLER}")
 
 

@@ -55,12 +55,18 @@ def _between_bars(pixels: np.ndarray, shade: int) -> slice:
     """
     height, width = pixels.shape[:2]
     difference = np.abs(pixels[:, :: max(1, width // 64)].astype(np.int16) - shade).max(axis=2)
-    is_picture = difference.mean(axis=1) > _BAR_NOISE
-    top, bottom = int(is_picture.argmax()), int(is_picture[::-1].argmax())
+    levels = difference.mean(axis=1)
+    top, bottom = _bar_rows(levels), _bar_rows(levels[::-1])
     thinner = min(top, bottom)
     if thinner < _THINNEST_BAR or top + bottom > 0.75 * height:
         return slice(None)
-    edges = difference[[top + 1, -bottom - 2]] > 2 * _BAR_NOISE
+    edges = difference[[top, -bottom - 1]] > 2 * _BAR_NOISE
     if abs(top - bottom) > 2 + thinner / 8 or edges.mean() < 0.5:
         return slice(None)
     return slice(top, height - bottom)
+
+
+def _bar_rows(levels: np.ndarray) -> int:
+    start = int(np.argmax(levels > _BAR_NOISE))
+    block = levels[start : start + 9]  # JPEG rings for up to one block outside the picture
+    return start + int(np.argmax(block >= block.max() / 3))

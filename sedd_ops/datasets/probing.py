@@ -3,14 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import permutations, starmap
 
 import numpy as np
 import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.parallel import map_ahead, usable_cores
-from sedd_ops.datasets.appearance import Look, is_drawn_over, is_same_picture, look_of
+from sedd_ops.datasets.appearance import (
+    Look,
+    is_blended_over,
+    is_drawn_over,
+    is_same_picture,
+    look_of,
+)
 from sedd_ops.datasets.decoding import UnreadableFrame, decode, read_samples
 from sedd_ops.datasets.reading import Payload, read_at
 from sedd_ops.datasets.source import advice
@@ -158,19 +164,21 @@ def _overall_look(looks: list[Look]) -> Look:
 
 
 def _derived_kinds(samples: dict[str, _Samples]) -> dict[str, str]:
-    """The streams that show another's very pictures: drawn over, smaller, or encoded again."""
+    """The streams that show another's very pictures: drawn over, resized, or encoded again."""
     kinds: dict[str, str] = {}
     for name, other in permutations(sorted(samples), 2):
         shared = samples[name].keys() & samples[other].keys()
         pairs = [(samples[name][moment], samples[other][moment]) for moment in shared]
         if not pairs or other in kinds or any(b.look != Look.PHOTO for _, b in pairs):
             continue
-        if any(is_drawn_over(a.pixels, b.pixels) for a, b in pairs):
+        pixels = [(a.pixels, b.pixels) for a, b in pairs]
+        if any(starmap(is_drawn_over, pixels)) or all(starmap(is_blended_over, pixels)):
             kinds[name] = "overlay"
-        elif all(is_same_picture(a.pixels, b.pixels) for a, b in pairs):
-            is_lossy_twin = name.rpartition(".")[0] + ".png" == other
-            if all(a.width <= 0.75 * b.width for a, b in pairs):
-                kinds[name] = "preview"
-            elif is_lossy_twin:
+        elif all(starmap(is_same_picture, pixels)):
+            is_rgb, other_is_rgb = ("/rgb/" in f"/{each.lower()}" for each in (name, other))
+            is_smaller = all(a.width <= 0.75 * b.width for a, b in pairs)
+            if other_is_rgb > is_rgb or other == name.rpartition(".")[0] + ".png":
                 kinds[name] = "second copy"
+            elif is_smaller and is_rgb == other_is_rgb:
+                kinds[name] = "preview"
     return kinds

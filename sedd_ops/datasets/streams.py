@@ -24,7 +24,8 @@ from sedd_ops.datasets.names import (
 
 _MOST_STREAMS = 32  # beyond it, words are taken for the names of drives
 _MOST_NUMBERED = 24  # streams that differ only by short numbers, such as cameras times passes
-_RARE_SHARES = (0.01, 0.03)
+_RARE_SHARES = (0.01, 0.03)  # of the files, below which a word is rare: tried in turn
+_LEAST_SHARE = 0.001  # the same for a word such as `depth` or `left`
 _PHOTOS = (Look.PHOTO, Look.GREY, None)
 
 
@@ -64,7 +65,7 @@ class Stream:
 
     @cached_property
     def pass_folder(self) -> str | None:
-        """The pass that a folder or video plainly names, unless a nearer one is named for photos."""
+        """The pass that a folder or video plainly names, unless a nearer name says photos."""
         is_like_folder = self.is_video and not self.topic
         for name in reversed(self.names if is_like_folder else self.names[:-1]):
             if name.is_pass or name.is_photo_folder:
@@ -135,6 +136,10 @@ def _templates(files: pl.DataFrame) -> pl.Series:
         return pl.col(column).replace_strict(distinct[column], distinct["template"])
 
     folder = without_numbers(without_ids(pl.col("folder")), keep=SENSOR_NUMBER)
+    # A few folders that are only numbers may be passes, as `0`, `3` and `5` are in AirSim.
+    number = pl.col("folder").str.extract(r"(?:^|/)([0-9])/$")
+    is_numbered = number.is_not_null() & (number.n_unique().over(folder) <= _MOST_NUMBERED // 4)
+    folder = pl.when(is_numbered).then(folder.str.head(-2) + number + "/").otherwise(folder)
     extension = pl.col("frame").str.extract(r"(\.[^./]*)$").str.to_lowercase()
     parts = files.select(
         "video",
@@ -179,11 +184,10 @@ def _without_rare_words(paths: pl.Series) -> pl.Series:
             break
         word = pl.col("template").str.extract_all(r"\p{L}+").list.unique()
         words = counts.select("count", word=word).explode("word").drop_nulls()
-        words = words.group_by("word").agg(pl.col("count").sum()).filter(pl.col("count") > 1)
+        words = words.group_by("word").agg(pl.col("count").sum())
+        words = words.filter(pl.col("count") > max(1, _LEAST_SHARE * len(paths)))
         kept = [
-            word
-            for word, count in words.iter_rows()
-            if (count >= share * len(paths) and len(word) > 2) or is_known_word(word)
+            word for word, count in words.iter_rows() if _recurs(word, count / len(paths), share)
         ]
         token = pl.element()
         is_rare = token.str.contains(r"\p{L}") & ~token.is_in(kept)
@@ -192,6 +196,12 @@ def _without_rare_words(paths: pl.Series) -> pl.Series:
         template = template.list.join("").str.replace_all(r"[#*]*\*(?:[-_. ]*[#*])*", "*")
         counts = counts.with_columns(template=template)
     return paths.replace_strict(counts["path"], counts["template"])
+
+
+def _recurs(word: str, share: float, rare_share: float) -> bool:
+    if len(word) <= 2:  # random ids are full of these
+        return share >= 0.1 and is_known_word(word)
+    return share >= rare_share or is_known_word(word)
 
 
 def _named_kind(stream: Stream, candidates: Sequence[Stream]) -> str | None:
@@ -213,6 +223,7 @@ def _named_kind(stream: Stream, candidates: Sequence[Stream]) -> str | None:
         return kind
     for other in others:
         is_neighbour = stream.lies_beside(other) or (own.kind and other in in_folder)
+        is_neighbour = is_neighbour and 10 * len(stream.files) >= len(other.files)
         if is_neighbour and _mentions(other) < _mentions(stream) and stream.repeats(other):
             return kind
     return None

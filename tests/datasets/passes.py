@@ -66,6 +66,22 @@ def boxes(scene):
     return cv2.rectangle(photo(scene).copy(), (40 + 5 * scene, 50), (150, 110), (255, 0, 0), 1)
 
 
+def blend(scene):
+    return cv2.addWeighted(photo(scene), 0.6, mask(scene), 0.4, 0)
+
+
+def fog(scene):
+    thickness = 0.8 * _distance(scene)[..., None]
+    return np.rint(photo(scene) * (1 - thickness) + thickness * (190, 200, 220)).astype(np.uint8)
+
+
+def lidar(scene):
+    rng = np.random.default_rng(scene)
+    points = np.zeros((200, 200, 3), np.uint8)
+    points[*rng.integers(200, size=(2, 900))] = rng.integers(60, 255, (900, 3))
+    return points
+
+
 def half_size(scene):
     return cv2.resize(photo(scene), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 

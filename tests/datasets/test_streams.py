@@ -1,5 +1,7 @@
 """Trees as simulators and fleets write them. In each, the first stream is the one to score."""
 
+import base64
+import random
 import shlex
 
 import pytest
@@ -104,11 +106,19 @@ TREES = {
         files("?/fahrt{d}/{n}.jpg", a=photo, b=coloured_depth, c=mask, d=normals),
         *(2, 3),
     ),
+    "passes in numbered folders": (
+        {"0/{n}.png": photo, "3/{n}.png": depth, "5/{n}.png": mask},
+        1,
+        2,
+    ),
+    "class numbers and lidar": (files("?/{n}.png", a=photo, b=classes, c=passes.lidar), 1, 2),
+    "cameras by any name": (rig("run{d}/CAM? Camera/{n}.png", "Main", "Telephoto"), 2, 0),
+    "cameras by initials": (rig("log{d}/CAM?/{t}.png", "FL", "FR", "SL"), 2, 0),
     "passes as videos": (files("run{d}/?_{n}.mp4", out=photo, aux=mask), 4, 1),
     "masks that differ by their extension": ({"{n}.jpg": photo, "{n}.png": mask}, 1, 1),
     "unnamed overlay and preview": (
-        files("?/{n}.png", one=photo, two=boxes, three=half_size),
-        *(1, 2),
+        files("?/{n}.png", one=photo, two=boxes, three=half_size, four=passes.blend),
+        *(1, 3),
     ),
     "radar beside a stereo pair": (
         rig("fog_{d}/CAM?/{n:06}.png", "zed_left", "zed_right")
@@ -197,6 +207,7 @@ ALL_FRAMES = {
     "drives by number in one folder": (rig("CAM?_{n:04}.png", "1", "2"), 1),
     "a variant in the name": (rig("{n:04}CAM?.png", "", "_rain"), 1),
     "a monochrome drive": ({"city/{n}.png": photo, "old/{n}.png": lambda n: grey(n + 9)}, 2),
+    "one route in fog too": (files("?/{n}.png", clear=photo, misty=passes.fog), 2),
     "a failed drive": ({"city/{n}.png": photo, "hills/{n}.png": magenta}, 2),
     "a drive without textures": (files("?/rgb/{n}.png", city=photo, hills=mask), 2),
 }
@@ -251,6 +262,13 @@ def test_a_guessed_camera_is_said(tmp_path):
 def test_a_drive_that_lost_its_front_camera_gives_no_other(tmp_path):
     plant(tmp_path, rig("a/CAM?/{n}.png", "front", "left") | rig("b/CAM?/{n}.png", "left", "rear"))
     assert listed(tmp_path).frames["drive"].unique().to_list() == ["a"]
+
+
+@pytest.mark.parametrize("count", [30, 3000])
+def test_random_names_lose_no_frame(tmp_path, count):
+    rng = random.Random(count)
+    ids = [base64.urlsafe_b64encode(rng.randbytes(16)).decode()[:22] for _ in range(count)]
+    assert len(names(grow(tmp_path, {f"{name}.jpg": b"" for name in ids}))) == count
 
 
 def test_many_drives_named_in_words_are_one_stream(tmp_path):

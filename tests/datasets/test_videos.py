@@ -76,6 +76,16 @@ def timed(kind, milliseconds, codec="libx264", **options):
     return file.getvalue()
 
 
+def with_index_first(mp4, path):
+    copy = av.open(path, "w", options={"movflags": "faststart"})
+    with copy, av.open(io.BytesIO(mp4)) as original:
+        stream = copy.add_stream_from_template(original.streams[0])
+        for packet in filter(lambda packet: packet.size, original.demux()):
+            packet.stream = stream
+            copy.mux(packet)
+    return path.read_bytes()
+
+
 def numbers(dataset):
     return dataset.frames["index"].to_list(), dataset.account.excluded["unreadable"]
 
@@ -140,13 +150,7 @@ def test_a_container_that_was_cut_short_counts_as_its_lost_frames(tmp_path, name
             frames = grow(tmp_path / f"source/{drive}", [f"{drive}{n}.png" for n in range(10)])
             content = pack(frames, "tar").read_bytes()
         elif name == "faststart.mp4":
-            with av.open(tmp_path / "a.mp4", "w", options={"movflags": "faststart"}) as copy:
-                with av.open(io.BytesIO(timed("mp4", times))) as original:
-                    stream = copy.add_stream_from_template(original.streams[0])
-                    for packet in filter(lambda packet: packet.size, original.demux()):
-                        packet.stream = stream
-                        copy.mux(packet)
-            content = (tmp_path / "a.mp4").read_bytes()
+            content = with_index_first(timed("mp4", times), tmp_path / "a.mp4")
         else:
             content = timed({"mkv": "matroska"}.get(name, name), times, "mpeg4")
         length = len(content) // 3 if drive < 3 else None
@@ -166,7 +170,7 @@ def flat_video(yuv, size, pixel_format="yuv420p", **tags):
     file = io.BytesIO()
     with av.open(file, "w", format="matroska") as container:
         stream = container.add_stream("ffv1", 1, width=size[0], height=size[1])
-        stream.pix_fmt = pixel_format
+        stream.codec_context.pix_fmt = pixel_format
         frame = av.VideoFrame(*size, pixel_format)
         for plane, value in zip(frame.planes, yuv, strict=True):
             kind = np.uint16 if "10" in pixel_format else np.uint8
