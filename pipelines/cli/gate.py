@@ -21,8 +21,18 @@ gate_options = option_group(
     max_broken=(float, "--max-broken", "The share of broken frames that fails (0.05)."),
     new_look=(bool, "--new-look", "Accept pictures of another look or a smaller size."),
 )
+model_options = option_group(
+    "settings",
+    "Model and hardware",
+    model=(str, "--model", "A model file, frozen file or workspace."),
+    weights=(str, "--weights", "ResNet-18 weights, in place of a download."),
+    device=(str, "--device", "auto, cpu, cuda or cuda:N."),
+    precision=(str, "--precision", "auto, float32 or bfloat16."),
+    threads=(int, "--threads", "By default, the cores allowed."),
+)
 
 
+@model_options
 @frame_options
 @gate_options
 def compare(
@@ -31,17 +41,10 @@ def compare(
     *,
     out: Annotated[Path | None, typer.Option(help="Write the reports to this folder.")] = None,
     summary: Annotated[Path | None, typer.Option(help="Write Markdown for a pull request.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A model file, frozen file or workspace.")
-    ] = None,
-    weights: Annotated[
-        str | None, typer.Option(help="ResNet-18 weights, in place of a download.")
-    ] = None,
     peers: Annotated[
         list[str] | None, typer.Option("--with", help="Add a column: fid, kid or centre.")
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    threads: Annotated[int | None, typer.Option(help="By default, the cores allowed.")] = None,
+    settings: dict[str, Any],
     limits: dict[str, Any],
     selection: dict[str, Any],
     as_json: Json = False,
@@ -52,11 +55,8 @@ def compare(
         *candidates,
         out=out,
         summary=summary,
-        model=model,
-        weights=weights,
         peers=peers or (),
-        device=device,
-        threads=threads,
+        **settings,
         **limits,
         **selection,
     )

@@ -135,7 +135,8 @@ def _read(build: EmbeddedSet, baseline: EmbeddedSet | None, *, whole: bool = Fal
     rows = build.frames
     if whole and baseline and build.left_out is not None:
         # A frame that went dark or froze is left out of the score, yet it is broken.
-        dropped = build.left_out.filter(pl.col("excluded").is_in(["night", "duplicate"]))
+        is_dropped = pl.col("excluded").is_in(["night", "duplicate"])
+        dropped = build.left_out.filter(is_dropped, ~pl.col("blank"))
         dropped = dropped[pair_rows(dropped, baseline.frames)[0]].head(MOST_FRAMES)
         rows = pl.concat([rows, dropped], how="diagonal_relaxed")
     rows = rows.sort("drive", "index", "frame")

@@ -141,16 +141,18 @@ def health_failures(
 ) -> list[str]:
     """Why the batch fails whatever its score, as clauses."""
     failures = []
-    if baseline and health.missing and health.missing.share > rule.max_missing:
-        failures.append(
-            f"{describe_missing(health.missing, baseline.name)}, over the limit of "
-            f"{rule.max_missing:.0%}; raise max_missing (--max-missing) if that is intended"
-        )
     if health.broken_share >= rule.max_broken:
         failures.append(
             f"{health.broken_share:.0%} of its {health.read:,} frames are grossly broken "
             f"({_counts(health.broken)}), and {rule.max_broken:.0%} is enough to fail"
         )
+    if baseline and health.missing and health.missing.share > rule.max_missing:
+        failures.append(
+            f"{describe_missing(health.missing, baseline.name)}, over the limit of "
+            f"{rule.max_missing:.0%}; raise max_missing (--max-missing) if that is intended"
+        )
+    if failures and health.excluded.keys() <= health.broken.keys():
+        return failures  # what was left out has been named as broken
     excluded = (
         f"{health.excluded_share:.0%} of its {health.read:,} frames were excluded from the score "
         f"({_counts(health.excluded)})"

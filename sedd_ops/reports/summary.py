@@ -3,7 +3,8 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from sedd_ops.base.names import printable
 from sedd_ops.gap.faults import Difference
@@ -76,7 +77,7 @@ def _notes(rows: Sequence[Row]) -> str:
     about = defaultdict(list)
     for row in rows:
         for note in dict.fromkeys([*row.all_notes, *(row.account.notes if row.account else ())]):
-            about[note].append(row.name)
+            about[note.removeprefix(f"{row.name}: ")].append(row.name)
     lines = (
         note if len(names) == len(rows) else f"{', '.join(names)}: {note}"
         for note, names in about.items()
@@ -97,31 +98,31 @@ def _evidence(verdict: Verdict, said: set[str]) -> list[str]:
 
 def _differences(differences: Sequence[Difference]) -> str:
     rows = [
-        [
-            one.frame,
-            one.what,
-            one.where,
-            "" if one.changed_share is None else percent(one.changed_share),
-        ]
+        [one.frame, one.what, one.where, _optional(percent, one.changed_share)]
         for one in differences
     ]
     return _table(["Frames to look at", "What", "Where", "Area changed"], rows, words=3)
 
 
 def _worst(kind: str, offenders: Sequence[Offender]) -> str:
-    heads = [f"Worst {kind}", "Distance from real"]
-    rows = [[one.name, figure(one.distance)] for one in offenders]
-    if any(one.change is not None for one in offenders):
-        heads.append("Change")
-        for row, one in zip(rows, offenders, strict=True):
-            row.append(figure(one.change or 0, signed=True))
-    return _table(heads, rows)
+    rows = [
+        [one.name, figure(one.distance), _optional(partial(figure, signed=True), one.change)]
+        for one in offenders
+        if one.change != 0
+    ]
+    return _table([f"Worst {kind}", "Distance from real", "Change"], rows)
+
+
+def _optional(show: Callable[[float], str], value: float | None) -> str:
+    return "" if value is None else show(value)
 
 
 def _table(heads: list[str], rows: list[list[str]], *, words: int = 1) -> str:
     """The first `words` columns hold words, and the rest figures. No rows give no table."""
     if not rows:
         return ""
+    if not any(row[-1] for row in rows):
+        heads, rows = heads[:-1], [row[:-1] for row in rows]
     alignments = [":--"] * words + ["--:"] * (len(heads) - words)
     lines = [heads, alignments, *(list(map(text, row)) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
