@@ -93,7 +93,7 @@ def test_the_benchmark_opens_with_each_series_and_can_be_filtered(page, index):
     assert page.inner_text("h1") == f"{NAME} fails the gate."
     assert "stepped up" in cards.first.inner_text()
     assert "town-99" in cards.last.inner_text()
-    assert (cards.count(), rows.count()) == (2, 25)
+    assert (cards.count(), rows.count()) == (2, 27)  # the closest 25, and each series' latest
     page.get_by_role("button", name="Show all").click()
     assert rows.count() == 101
     page.get_by_label("Filter by name").fill("TOWN-9")

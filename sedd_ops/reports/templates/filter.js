@@ -13,8 +13,10 @@
     for (const card of document.querySelectorAll(".card")) card.hidden = !matches(card);
     const rows = [...document.querySelectorAll("tr[data-names]")];
     let found = 0;
-    for (const row of rows) row.hidden = !matches(row) || ++found > limit;
-    const shown = Math.min(found, limit);
+    for (const row of rows) {
+      row.hidden = !matches(row) || (++found > limit && !row.classList.contains("latest"));
+    }
+    const shown = rows.filter((row) => !row.hidden).length;
     folded.hidden = shown === rows.length;
     folded.firstChild.textContent = `Showing ${shown} of ${found.toLocaleString("en")} datasets.`;
     folded.lastChild.hidden = shown === found;
