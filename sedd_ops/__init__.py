@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sedd_ops.datasets.inspection import inspect
     from sedd_ops.datasets.source import Source
     from sedd_ops.scoring.loss import SeddLoss
+    from sedd_ops.scoring.metric import SeddMetric
     from sedd_ops.scoring.results import Results
     from sedd_ops.workspace.workspace import Workspace
 
@@ -16,6 +17,7 @@ __all__ = [
     "Results",
     "SeddError",
     "SeddLoss",
+    "SeddMetric",
     "Source",
     "Workspace",
     "compare",
@@ -28,6 +30,7 @@ _MODULES = {
     "Results": "scoring.results",
     "SeddError": "base.errors",
     "SeddLoss": "scoring.loss",
+    "SeddMetric": "scoring.metric",
     "Source": "datasets.source",
     "Workspace": "workspace.workspace",
     "compare": "comparison",

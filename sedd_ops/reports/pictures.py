@@ -12,6 +12,7 @@ import polars as pl
 import simplejpeg
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.reports.originals import Originals, Product
 from sedd_ops.style.compute import Compute
@@ -189,7 +190,7 @@ class _TileGrams:
 
     @property
     def id(self) -> tuple[str, str]:
-        return self.featurizer_id, self.views.id
+        return self.featurizer_id, fingerprint(self.views.zones)
 
     def make(self, pixels: np.ndarray) -> bytes:
         return self.engine()(self.views.cut(pixels, seed=0)).tobytes()
