@@ -166,7 +166,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", help="only the tables that begin with these words")
     arguments = parser.parse_args()
 
-    model = choose_model(arguments.model, None)[0]
+    model = choose_model(arguments.model, None).model
     store = FeatureStore(arguments.work / "cache", model.featurizer)
     yardsticks = {}
     for folder in arguments.real:

@@ -60,7 +60,7 @@ def test_a_smaller_picture_is_compared_at_its_size_and_never_simply_passes(gate,
 
 
 def test_a_baseline_whose_files_are_gone_is_compared_as_it_is_cached(footage, tmp_path):
-    model = choose_model(None, None)[0]
+    model = choose_model(None, None).model
     store = FeatureStore(tmp_path / "cache", model.featurizer)
     old = shutil.copytree(footage / "textured", tmp_path / "old")
     new = rebuild(old, tmp_path / "new", lambda pixels: pixels[::-1], ".jpg")
