@@ -1,7 +1,7 @@
 """The asset graph. Each asset runs one stage of `sedd_ops.workspace`, wherever that is due."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -44,7 +44,6 @@ def build_assets(partitions: dg.PartitionsDefinition) -> list[dg.AssetsDefinitio
             return dg.asset(
                 deps=[upstream.asset for upstream in events.UPSTREAM[stage]],
                 group_name=group,
-                output_required=not is_partitioned,
                 kinds=set(kinds),
                 code_version=events.CODE_VERSIONS[stage],
                 metadata=metadata.schema(columns) if columns else None,
@@ -112,6 +111,21 @@ def step(context: Context | dg.OpExecutionContext, pipeline: Pipeline) -> Iterat
             raise dg.Failure(str(error), allow_retries=False) from error
 
 
+def run_stages(
+    context: Context | dg.OpExecutionContext,
+    pipeline: Pipeline,
+    stages: Iterable[Stage],
+    *,
+    is_full: bool,
+    always: Collection[str] = (),
+) -> Iterator[events.Event]:
+    """Run stages outside their assets, and report what each rewrote."""
+    for stage in stages:
+        with step(context, pipeline):
+            pipeline.run_stage(stage, is_full=is_full)
+        yield from events.report_stage(context.instance, pipeline.state, stage, always)
+
+
 def _own(context: Context) -> list[str]:
     return list(context.partition_keys)
 
@@ -125,21 +139,31 @@ def _run_for_partitions(context: Context, pipeline: Pipeline, stage: Stage) -> I
 
 
 def _partition_events(context: Context, pipeline: Pipeline, stage: Stage) -> Iterator[Any]:
-    """Report the other datasets that the stage rewrote, and then the run's own or their failure."""
+    """Report the datasets that the stage rewrote, and then the run's own or their failure."""
     instance, state, own = context.instance, pipeline.state, _own(context)
     versions = events.dataset_versions(state, stage)
     failed = [state.datasets[name] for name in own if name not in versions]
-    is_single = len(own) == 1
-    # A range is one output with one data version, so its partitions are reported one by one.
-    yield from events.report_partitions(instance, state, stage, besides=own if is_single else ())
-    if failed and is_single:
-        yield from evaluations(instance, failed[0])
-        yield from summaries(instance, state)
-        cause = failed[0].record.failure or failed[0].record.problem
-        raise dg.Failure(cause, allow_retries=False)
-    if is_single:
+    if not failed and len(own) == 1:
+        yield from events.report_partitions(instance, state, stage, never=own)
         shown = metadata.describe(state, stage, state.datasets[own[0]])
         yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(versions[own[0]]))
+        return
+    if not failed:
+        # A range is one output with one data version, so each partition's own is reported after.
+        yield dg.MaterializeResult()
+        yield from events.report_partitions(instance, state, stage, always=own)
+        return
+    if len(own) == 1:
+        yield from events.report_partitions(instance, state, stage)
+    else:
+        # The partitions of a range fail together, unless the sound ones are finished first.
+        later = [one for one in Stage if one >= stage]
+        yield from run_stages(context, pipeline, later, is_full=False, always=own)
+    for folder in failed:
+        yield from evaluations(instance, folder)
+    yield from summaries(instance, state)
+    causes = (folder.record.failure or folder.record.problem for folder in failed)
+    raise dg.Failure(" ".join(filter(None, causes)), allow_retries=False)
 
 
 def _result(pipeline: Pipeline, stage: Stage) -> dg.MaterializeResult:

@@ -1,6 +1,7 @@
 """The inbox sensor and the scheduled refresh. Both only read, and ask for runs."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,9 @@ ATTEMPT_TAG = "sedd/attempt"
 LOOK_SECONDS = 30  # a tick is cut off at 60
 RETRY_SECONDS = 600
 QUICK_RETRIES = 3
+
+# Dagster sets off this warning itself, when it resolves a sensor's jobs.
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
 
 
 def inbox_sensor(

@@ -75,7 +75,8 @@ def evaluations(
             metadata={"verdict": verdict.outcome},
             severity=dg.AssetCheckSeverity.WARN if is_undecided else dg.AssetCheckSeverity.ERROR,
             description=verdict.reason,
-            target_materialization_data=target,
+            # Under Partitions, Dagster paints a warning as a failure, unless it has no target.
+            target_materialization_data=None if is_undecided else target,
             partition=folder.name,
         )
 

@@ -4,7 +4,7 @@ A run has one partition, so that it can fail alone, but a new model or reference
 dataset. Dagster hears of those through events that carry the same tags as its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
 import dagster as dg
@@ -87,46 +87,42 @@ def dataset_versions(state: WorkspaceState, stage: Stage) -> dict[str, str]:
     return versions
 
 
-def unheard(instance: dg.DagsterInstance, state: WorkspaceState, stage: Stage) -> dict[str, str]:
-    """The partitions whose files differ from what Dagster last heard, with their versions."""
-    heard = instance.event_log_storage.get_latest_tags_by_partition(
-        dg.AssetKey(stage.asset), _MATERIALIZED, [DATA_VERSION_TAG]
-    )
-    versions = dataset_versions(state, stage)
-    return {
-        name: data_version
-        for name, data_version in versions.items()
-        if heard.get(name, {}).get(DATA_VERSION_TAG) != data_version
-    }
-
-
 def heard_version(instance: dg.DagsterInstance, stage: Stage) -> str | None:
     record = _latest(instance, stage, None)
     return _version_in(record) if record else None
 
 
 def report_partitions(
-    instance: dg.DagsterInstance, state: WorkspaceState, stage: Stage, besides: Sequence[str] = ()
+    instance: dg.DagsterInstance,
+    state: WorkspaceState,
+    stage: Stage,
+    *,
+    always: Collection[str] = (),
+    never: Collection[str] = (),
 ) -> Iterator[Event]:
-    """The events for all that Dagster has not heard of, besides the run's own partitions."""
-    for name, data_version in unheard(instance, state, stage).items():
-        if name not in besides:
+    """The events for each partition whose files differ from what Dagster last heard."""
+    heard = instance.event_log_storage.get_latest_tags_by_partition(
+        dg.AssetKey(stage.asset), _MATERIALIZED, [DATA_VERSION_TAG]
+    )
+    for name, data_version in dataset_versions(state, stage).items():
+        is_news = heard.get(name, {}).get(DATA_VERSION_TAG) != data_version
+        if name in always or (is_news and name not in never):
             yield _materialization(instance, state, stage, state.datasets[name], data_version)
             if stage == Stage.GAP_REPORT:
                 yield from evaluations(instance, state.datasets[name])
 
 
 def report_stage(
-    instance: dg.DagsterInstance, state: WorkspaceState, stage: Stage
+    instance: dg.DagsterInstance, state: WorkspaceState, stage: Stage, always: Collection[str] = ()
 ) -> Iterator[Event]:
     """The events of a stage that has run outside its asset."""
     if is_partitioned(stage):
-        yield from report_partitions(instance, state, stage)
+        yield from report_partitions(instance, state, stage, always=always)
         return
     own, upstream = _latest(instance, stage, None), _latest(instance, UPSTREAM[stage][0], None)
     is_behind = own is None or (upstream and upstream.storage_id > own.storage_id)
     data_version = workspace_version(state, stage)
-    if is_behind or heard_version(instance, stage) != data_version:
+    if always or is_behind or heard_version(instance, stage) != data_version:
         yield _materialization(instance, state, stage, None, data_version)
 
 

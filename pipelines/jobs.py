@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines import events, metadata
-from pipelines.assets import step
+from pipelines.assets import run_stages, step
 from pipelines.checks import summaries
 from pipelines.partitions import sync_partitions
 from pipelines.resources import HeldPipeline, WorkspaceResource
@@ -110,12 +110,9 @@ def _run_plan(
         pipeline.list_sources(names)
     sync_partitions(instance, state)
     has_new_marks = False
-    for stage in Stage:
-        with step(context, pipeline):
-            pipeline.run_stage(stage, is_full=is_full)
-        for event in events.report_stage(instance, state, stage):
-            has_new_marks |= stage >= Stage.GAP_REPORT
-            yield event
+    for event in run_stages(context, pipeline, Stage, is_full=is_full):
+        has_new_marks |= event.asset_key.path[0] in ("gap_report", "benchmark")
+        yield event
     if has_new_marks:
         yield from summaries(instance, state)
     sync_partitions(instance, state)

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import subprocess
-import sys
+import sysconfig
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -48,8 +48,8 @@ def serve_dagster(home: Home, port: int) -> None:
         _serve(partial(_Reports, directory=state.output.address("reports")), home.port("reports"))
     shared = ["-w", str(packaged("workspace.yaml")), "--log-level", "warning"]
     servers = {
-        "webserver": ["dagster_webserver", *shared, "-h", LOOPBACK, "-p", str(port)],
-        "daemon": ["dagster.daemon", "run", *shared],
+        "webserver": [_script("dagster-webserver"), *shared, "-h", LOOPBACK, "-p", str(port)],
+        "daemon": [_script("dagster-daemon"), "run", *shared],
     }
     settings = {"DAGSTER_HOME": str(dagster_home(home)), "SEDD_WORKSPACE": str(home.root)}
     _supervise(servers, dagster_home(home), settings)
@@ -69,26 +69,31 @@ def serve_mlflow(home: Home, port: int | None) -> None:
     if port != linked_port:  # Dagster's links name the workspace's own port
         _serve(partial(_Redirect, port=port), linked_port)
     options = ["--host", LOOPBACK, "--port", str(port), "--workers", "1"]
-    server = ["mlflow", "server", "--backend-store-uri", registry.uri, *options]
+    server = [_script("mlflow"), "server", "--backend-store-uri", registry.uri, *options]
     _supervise(
         {"MLflow server": server}, registry.folder, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     )
 
 
+def _script(name: str) -> str:
+    """The command of this environment, whether or not that is on the PATH."""
+    return str(Path(sysconfig.get_path("scripts"), name))
+
+
 def _supervise(
-    modules: Mapping[str, Sequence[str]], folder: Path, settings: Mapping[str, str]
+    commands: Mapping[str, Sequence[str]], folder: Path, settings: Mapping[str, str]
 ) -> None:
-    """Keep these Python modules running, starting any that dies again, until told to stop."""
+    """Keep these commands running, starting any that dies again, until told to stop."""
     stop = threading.Event()
+    environment = {**os.environ, "PYTHONWARNINGS": "ignore", **settings}
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: stop.set())
 
     def start(name: str) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-W", "ignore", "-m", *modules[name]]
-        return subprocess.Popen(command, cwd=folder, env=os.environ | dict(settings))
+        return subprocess.Popen(commands[name], cwd=folder, env=environment)
 
-    running = {name: start(name) for name in modules}
+    running = {name: start(name) for name in commands}
     try:
         while not stop.wait(RESTART_SECONDS):
             for name, process in running.items():

@@ -106,9 +106,10 @@ def _scores(gap: "Gap | None", status: str) -> list[str]:
 
 
 def _left_out(account: "Account | None") -> list[str]:
-    excluded = account.excluded if account and account.kept else {}
-    counts = [f"{n:,} {reason.replace('_', ' ')}" for reason, n in excluded.items() if n]
-    return [f"Left out: {', '.join(counts)}."] if counts else []
+    if not (account and account.kept):
+        return []
+    counts = [f"{entry.count:,} {entry.words}" for entry in account.left_out]
+    return [*account.notes, *([f"Left out: {'; '.join(counts)}."] if counts else [])]
 
 
 def _console() -> Console:

@@ -16,9 +16,10 @@ from pipelines import runs
 from pipelines.definitions import definitions_for
 from pipelines.instance import open_instance
 from pipelines.launch import run_refresh, tell_dagster
-from pipelines.partitions import partitions_of
+from pipelines.partitions import partitions_of, sync_partitions
 from sedd_ops import Workspace
 from sedd_ops.datasets.storage.filesystem import Location
+from sedd_ops.workspace.state import WorkspaceState
 from tests.footage import FLAT, append_settings, files_of, land, land_copy
 
 CHECKOUT = Path(__file__).parents[2]
@@ -195,6 +196,19 @@ def test_a_bad_batch_is_red_with_its_cause_and_holds_up_no_other(workspace, dags
     land(inbox, "bad", FLAT)
     assert [run.success for run in dagster.settle()] == [True]
     assert dagster.status("gap_report", "bad") == "MATERIALIZED"
+
+
+@pytest.mark.parametrize("has_a_bad_one", [False, True])
+def test_a_backfill_of_a_range_marks_each_dataset_truly(workspace, dagster, footage, has_a_bad_one):
+    workspace.add("middle", footage / "textured", max_frames=2 if has_a_bad_one else 12)
+    workspace.add("last", footage / "textured")
+    sync_partitions(dagster.instance, WorkspaceState(workspace.home))
+    ends = {"start": "real", "end": "last"}
+    tags = {f"dagster/asset_partition_range_{end}": name for end, name in ends.items()}
+    assert dagster.run("refresh", tags=tags).success != has_a_bad_one
+    assert dagster.status("gap_report", "middle") == ("FAILED" if has_a_bad_one else "MATERIALIZED")
+    assert dagster.marks("usable")["last"] == "SUCCEEDED"
+    dagster.assert_tells_the_truth()
 
 
 def test_each_dataset_has_its_own_mark_from_the_gate(workspace, dagster, footage):
