@@ -1,6 +1,7 @@
 """ImageNet weights for ResNet-18, from Hugging Face or from a file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -56,11 +57,18 @@ def _unusable(file: Path) -> SeddError:
 
 
 def hub_file(repository: str, remedy: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    """The repository's weights, from Hugging Face's cache or else downloaded into it."""
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    # Asking the hub whether a cached file is current would put the network on every run's path.
-    if isinstance(cached := try_to_load_from_cache(repository, HUB_FILE), str):
-        return Path(cached)
+    # The hub's client would put the network, or at least its slow import, on every run's path.
+    folder = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    with suppress(OSError):
+        revision = (folder / "refs" / "main").read_text().strip()
+        cached = folder / "snapshots" / revision / HUB_FILE
+        if cached.is_file():
+            return cached
+    from huggingface_hub import hf_hub_download
+
     try:
         return Path(hf_hub_download(repository, HUB_FILE))
     except Exception as error:
