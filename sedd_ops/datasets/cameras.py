@@ -7,10 +7,18 @@ from collections.abc import Sequence
 import polars as pl
 
 from sedd_ops.datasets.appearance import Look
-from sedd_ops.datasets.names import CAMERA_NUMBER, Camera, as_pattern, camera_rank, read_name
+from sedd_ops.datasets.names import (
+    CAMERA_NUMBER,
+    FRONT,
+    LEFT,
+    UNTOLD,
+    Camera,
+    as_pattern,
+    camera_rank,
+    read_name,
+)
 from sedd_ops.datasets.streams import Stream
 
-_FRONT, _UNTOLD, _LEFT = 0, 1, 2  # directions, as `camera_rank` gives them
 _TIMESTAMP = r"([0-9]{10,})"
 
 
@@ -58,22 +66,22 @@ def front_cameras(photos: Sequence[Stream]) -> set[str]:
     for cameras in counts.group_by("rig").agg(pl.col("camera").sort())["camera"].unique().to_list():
         rivals = sorted(filter(None, cameras), key=order)
         losers.update(rivals[1:])
-        if None in cameras and rivals and camera_rank(rivals[0])[0] > _UNTOLD:
+        if None in cameras and rivals and camera_rank(rivals[0])[0] > UNTOLD:
             losers.add(rivals[0])
         elif len(rivals) > 1:
             winners.add(rivals[0])
     directions = {camera: camera_rank(camera)[0] for camera in named - losers}
     has_known_front = any(stream.is_known and stream.files["front"].any() for stream in photos)
-    best = _UNTOLD if has_known_front else max(_UNTOLD, min(directions.values(), default=0))
+    best = UNTOLD if has_known_front else max(UNTOLD, min(directions.values(), default=0))
     return {
         camera
         for camera, direction in directions.items()
-        if direction <= best or (direction == _LEFT and camera in winners)
+        if direction <= best or (direction == LEFT and camera in winners)
     }
 
 
 def says_front(camera: str) -> bool:
-    return camera_rank(camera)[0] == _FRONT
+    return camera_rank(camera)[0] == FRONT
 
 
 def _camera_at(stream: Stream, depth: int) -> Camera | None:

@@ -37,7 +37,7 @@ _PHOTO = "rgba?|colou?r|images?|imgs?|frames|photos"
 PHOTO_FOLDER = f"(?:(?:{_PHOTO})[-_. ]?)+"
 _ALSO_PHOTO = "frame|final|beauty|combined"  # in the names of files, but no reason to skip a folder
 _CAMERA = "cam|[ck]amera"
-_FRONT = "front|frontal|forward|fwd|cent(?:er|re)|middle|ahead"
+_AHEAD = "front|frontal|forward|fwd|cent(?:er|re)|middle|ahead"
 _ASIDE = "left|right|rear|back|side|top|topdown|bev|birds?eye|birdview|interior|cabin|chase"
 _LENS = "wide|narrow|tele|telephoto|fisheye|ir|thermal|repeater|pillar"
 _RIG = f"{_LENS}|main|stereo|mono|ring|zed|view|sensor|cross|down|mid|long|range|medium|fov|mm"
@@ -47,8 +47,11 @@ _QUALIFIER = (
     "|scene|world|ground|truth|g|base|motion|vectors?|buffers?"
 )
 # What dashcams and rigs write for a direction, as in `120000_F.MP4`, `CAM_L0` or `fcamera`.
-_SHORT_FRONT = "[nep]?f|f[vh]|fcamera"
+_SHORT_AHEAD = "[nep]?f|f[vh]|fcamera"
 _SHORT_ASIDE = "[nep]?r|[lbi]|[frs][lr]|r[vh]|mv[lr]|[deq]camera"
+
+# Directions, from the likeliest to be scored. Of a stereo pair, datasets label the left camera.
+FRONT, UNTOLD, LEFT, RIGHT, OTHER = range(5)
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|\d+|[#*]")
 _ID = (
@@ -105,14 +108,15 @@ def read_name(template: str) -> Name:
     words = [word.lower() for word in _TOKEN.findall(template) if word[0] not in "#0123456789"]
     # `BaseColor` and `ground_truth` are words too.
     terms = [*map("".join, pairwise(words)), *words]
-    sure = _kind_among(terms, 0)
-    any_pass = "|".join(sure_words for sure_words, _ in _PASSES.values())
-    plain = f"{any_pass}|{_PHOTO}|{_ALSO_PHOTO}|{_CAMERA}|{_FRONT}|{_ASIDE}|{_RIG}|{_FILLER}"
+    sure = next((kind for kind, (said, _) in _PASSES.items() if _any(terms, said)), None)
+    hinted = next((kind for kind, (_, hints) in _PASSES.items() if _any(terms, hints)), None)
+    any_pass = "|".join(said for said, _ in _PASSES.values())
+    plain = f"{any_pass}|{_PHOTO}|{_ALSO_PHOTO}|{_CAMERA}|{_AHEAD}|{_ASIDE}|{_RIG}|{_FILLER}"
     # `seg_01` and `instance_3` may be numbered drives.
     is_numbered = bool(re.fullmatch(r"(?i)(?:seg|instance|flow|gt|disp)[-_ ]?#", template))
     return Name(
         words=frozenset(words),
-        kind=sure or _kind_among(terms, 1),
+        kind=sure or hinted,
         is_pass=bool(sure) and _all(words, f"{plain}|{_QUALIFIER}") and not is_numbered,
         says_photo=_any(words, f"{_PHOTO}|{_ALSO_PHOTO}"),
         is_photo_folder=bool(re.fullmatch(PHOTO_FOLDER, template, re.IGNORECASE)),
@@ -129,17 +133,18 @@ def is_known_word(word: str) -> bool:
 
 
 def camera_rank(camera: str) -> tuple[int, int]:
-    """Lower for a camera that is more likely the main front one: its direction, then its lens.
-
-    The direction is 0 for the front, 1 where the name tells none, and above that for any other.
-    """
+    """Lower for a camera that is more likely the main front one: its direction, then its lens."""
     words = [word.lower() for word in _TOKEN.findall(camera)]
-    aside = set(re.findall(_ASIDE, " ".join(word for word in words if _is_direction(word))))
-    if aside or _any(words, _SHORT_ASIDE):
-        # Of a stereo pair, the left one is the one that datasets label.
-        direction = 2 if aside == {"left"} else 3 if aside == {"right"} else 4
+    directions = " ".join(filter(_is_direction, words))
+    aside = set(re.findall(_ASIDE, directions))
+    if aside == {"left"}:
+        direction = LEFT
+    elif aside == {"right"}:
+        direction = RIGHT
+    elif aside or _any(words, _SHORT_ASIDE):
+        direction = OTHER
     else:
-        direction = 0 if _any(words, _SHORT_FRONT) or any(map(_is_direction, words)) else 1
+        direction = FRONT if directions or _any(words, _SHORT_AHEAD) else UNTOLD
     special = [word for word in words if _any([word], f"{_LENS}|compressed")]
     return direction, sum(1 if word == "wide" else 2 for word in special)
 
@@ -157,11 +162,11 @@ def _camera_in(template: str) -> Camera | None:
         has_direction = any(map(_is_direction, run))
         has_number = any(word.isdigit() for word in run)
         has_device = _any(run, f"{_CAMERA}|[fdeq]camera")
-        is_short = _any(run, f"{_SHORT_FRONT}|{_SHORT_ASIDE}")
+        is_short = _any(run, f"{_SHORT_AHEAD}|{_SHORT_ASIDE}")
         if has_direction or is_short or (has_number and (has_device or "#" not in template)):
             text = template[tokens[start].start() : tokens[end - 1].end()]
             rest = "".join(word for word in words[:start] + words[end:] if word.isalpha())
-            is_named = has_direction and (camera_rank(text)[0] == 0 or not _all(run, _ASIDE))
+            is_named = has_direction and (camera_rank(text)[0] == FRONT or not _all(run, _ASIDE))
             return Camera(text, rest, is_certain=not rest and (has_device or is_named))
         start = end + 1
     return None
@@ -173,7 +178,7 @@ def _is_camera_word(words: list[str], at: int) -> bool:
         return after in (["fov"], ["mm"])
     if word.isdigit():
         return bool(before) and _is_camera_word(words, at - 1)
-    if _any([word], f"{_SHORT_FRONT}|{_SHORT_ASIDE}"):
+    if _any([word], f"{_SHORT_AHEAD}|{_SHORT_ASIDE}"):
         ends_a_numbered_name = before == "#" and not after
         is_whole_name = len(words) == 1 and len(word) > 1
         return ends_a_numbered_name or is_whole_name or _any([before], _CAMERA)
@@ -183,11 +188,7 @@ def _is_camera_word(words: list[str], at: int) -> bool:
 def _is_direction(word: str) -> bool:
     """Also of words run together, such as `frontcenter` or `leftcam`."""
     other = f"(?:{_CAMERA}|{_PHOTO}|{_RIG})*"
-    return bool(re.fullmatch(f"{other}(?:{_FRONT}|{_ASIDE})+{other}", word))
-
-
-def _kind_among(terms: list[str], tier: int) -> str | None:
-    return next((kind for kind, words in _PASSES.items() if _any(terms, words[tier])), None)
+    return bool(re.fullmatch(f"{other}(?:{_AHEAD}|{_ASIDE})+{other}", word))
 
 
 def _any(words: list[str], pattern: str) -> bool:

@@ -26,7 +26,7 @@ from sedd_ops.datasets.streams import Stream
 
 _MOST_STREAMS = 96
 _FIRST, _MOST = 2, 8  # frames read of a stream: more where the first are not plain photos
-_VIDEO_FRAMES = [0, 10, 30, 60]  # of each of two videos; later ones would cost more decoding
+_VIDEO_FRAMES = [0, 15, 150, 300]  # of each of two videos: past a title, yet soon decoded
 _LONGEST_SIDE = 640
 _SENSOR_BITS = (8, 10, 12, 14)
 _FOUND = pl.Schema(

@@ -31,7 +31,7 @@ def read_spreadsheet(name: str, content: bytes, *, known: Sequence[str]) -> pl.D
     except (csv.Error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise SeddError(f"{name} is not a CSV or Parquet table ({cause}): save it again.") from None
-    return table.select(pl.all().str.strip_chars().replace("", None))
+    return table.select(pl.all().str.strip_chars("\0").str.strip_chars().replace("", None))
 
 
 def _parquet(content: bytes) -> pl.DataFrame:

@@ -14,8 +14,11 @@ from sedd_ops.datasets.appearance import Look
 from sedd_ops.datasets.layouts.layout import VIDEO_LEAF
 from sedd_ops.datasets.names import (
     CAMERA_NUMBER,
+    FRONT,
     SENSOR_NUMBER,
+    UNTOLD,
     Name,
+    camera_rank,
     is_known_word,
     read_name,
     without_ids,
@@ -72,6 +75,12 @@ class Stream:
                 return name.kind if name.is_pass else None
         return None
 
+    @cached_property
+    def direction(self) -> int:
+        """Where its name says that it looks, as `camera_rank` gives it."""
+        cameras = [name.camera.template for name in self.names if name.camera]
+        return camera_rank(cameras[0])[0] if cameras else UNTOLD
+
     def repeats(self, other: "Stream") -> bool:
         """Whether its files bear the numbers of the other's: it shows the same moments."""
         shared = self.files["moment"].is_in(other.files["moment"].implode()).sum()
@@ -126,7 +135,7 @@ def judge(streams: Sequence[Stream]) -> None:
             stream.kind, stream.is_by_pixels = str(stream.look), True
         elif any(_is_version_of(stream, other) for other in rivals):
             stream.kind = "second copy"
-        elif not rivals and stream not in photos:
+        elif stream not in photos:
             photos.append(stream)
 
 
@@ -244,7 +253,7 @@ def _likelihood(stream: Stream) -> tuple[bool, int]:
 
 def _is_rival(photos: Stream, stream: Stream) -> bool:
     """A stray picture does not make passes of a thousand frames, nor does a lost file."""
-    if photos is stream or photos.files["fault"].null_count() == 0:
+    if photos is stream or photos.kind or photos.files["fault"].null_count() == 0:
         return False
     return photos.is_video or 10 * len(photos.files) >= len(stream.files)
 
@@ -253,6 +262,8 @@ def _is_pass_by_pixels(stream: Stream, rivals: Sequence[Stream]) -> bool:
     if stream.look in (Look.PHOTO, None):
         return False
     rivals = [other for other in rivals if other.look != stream.look]
+    if stream.direction == FRONT:  # a broken front camera is not replaced by one that looks aside
+        rivals = [other for other in rivals if other.direction <= UNTOLD]
     is_beside = any(stream.lies_beside(other) for other in rivals)
     if stream.look in (Look.GREY, Look.BLANK):
         # Alone, these are what a monochrome camera and a failed render give.

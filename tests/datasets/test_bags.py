@@ -4,10 +4,12 @@ import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.formats import batch_name, is_batch_file
 from sedd_ops.datasets.reading import read_pixels
 from sedd_ops.datasets.source import Source
-from tests.datasets.passes import as_file, deep_depth, mask, photo, view
+from sedd_ops.datasets.storage.filesystem import LocalLocation
+from tests.datasets.passes import as_file, as_video, deep_depth, mask, photo, view
 from tests.datasets.trees import grow, listed, load, pack
 
 TYPES = {True: get_typestore(Stores.ROS1_NOETIC), False: get_typestore(Stores.ROS2_HUMBLE)}
@@ -141,3 +143,32 @@ def test_a_git_lfs_pointer_is_named(tmp_path, name):
 def test_which_files_are_batches():
     files = ["a.tar.gz", "a.ZIP", "a.mcap", "a.bag", "a.TS", "a.png", "a.txt", "a.bag.active"]
     assert [batch_name(name) for name in files if is_batch_file(name)] == ["a"] * 5
+
+
+@pytest.mark.parametrize("kind", ["bag", "mcap", "mp4", "mpegts"])
+def test_passing_trouble_is_never_taken_for_damage(tmp_path, monkeypatch, kind):
+    if kind in ("bag", "mcap"):
+        record(tmp_path / "set/a", kind, {FRONT: raw("rgb8")})
+    else:
+        grow(
+            tmp_path / "set", {"a.mp4": as_video([photo(n) for n in range(15)] * 3, kind, rate=15)}
+        )
+    read, reads = LocalLocation._read, []
+
+    def read_or_fail(*given):
+        reads.append(given)
+        if len(reads) == failing:
+            raise OSError("the disk hiccups")
+        return read(*given)
+
+    monkeypatch.setattr(LocalLocation, "_read", read_or_fail)
+    for failing in range(1, 99, 2):
+        reads.clear()
+        try:
+            dataset = load(tmp_path / "set")
+        except SeddError as error:
+            assert "the disk hiccups" in str(error)
+        else:
+            assert len(reads) < failing
+            break
+    assert (dataset.account.kept + dataset.account.excluded["duplicate"]) == 3

@@ -271,6 +271,18 @@ def test_random_names_lose_no_frame(tmp_path, count):
     assert len(names(grow(tmp_path, {f"{name}.jpg": b"" for name in ids}))) == count
 
 
+def test_a_broken_front_camera_is_not_replaced_by_another(tmp_path):
+    wanted, _ = plant(tmp_path, files("rgb_?/{n}.png", front=mask, left=photo)).values()
+    assert (names(tmp_path), listed(tmp_path).findings.looks_like) == (wanted, "mask")
+
+
+def test_nothing_is_remembered_inside_a_dataset(tmp_path, monkeypatch):
+    plant(tmp_path / "set", {"{n}.png": photo})
+    monkeypatch.setenv("SEDD_CACHE", str(tmp_path / "set/cache"))
+    assert names(tmp_path / "set") == ["0.png", "1.png", "2.png", "3.png"]
+    assert len(names([tmp_path / "set"])) == len(list((tmp_path / "set").iterdir())) == 4
+
+
 def test_many_drives_named_in_words_are_one_stream(tmp_path):
     words = [first + second for first in "bcdfgkp" for second in ("arn", "ilo", "ost", "uny", "ew")]
     for word in words:

@@ -92,10 +92,9 @@ class Location(ABC):
         """Where the file is on this machine, for a library that cannot read from a stream."""
         return None
 
-    @property
-    def places(self) -> list[str]:
-        """The folders and files that make up the dataset."""
-        return [self.address]
+    def holds(self, path: Path) -> bool:
+        """Whether a path on this machine lies inside the dataset, where nothing may be written."""
+        return path.resolve().is_relative_to(self.identity)
 
     @property
     def identity(self) -> str:

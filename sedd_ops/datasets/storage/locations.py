@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from sedd_ops.base.errors import SeddError
@@ -24,13 +25,13 @@ _MISSING = "it is listed, but does not exist"
 
 def locate(location: str | Sequence[str]) -> Location:
     if not isinstance(location, str):
-        return ListedLocation(location)
+        return _listed(tuple(location))
     place = _locate_one(location)
     if place.address.lower().endswith(".txt"):
         entry = place.look_at("")
         local = place.local_path("")
         if entry and not (local and local.is_dir()):
-            return ListedLocation(_read_list(place, entry))
+            return _listed(_read_list(address_of(location), entry))
     return place
 
 
@@ -69,9 +70,9 @@ class ListedLocation(Location):
                 self._addresses[match[1]] = self.name(match[1])
                 self.chosen_frames.setdefault(match[1], set()).add(path)
 
-    @property
-    def places(self) -> list[str]:
-        return list(self._addresses.values())
+    def holds(self, path: Path) -> bool:
+        above = (folder.as_posix() for folder in (*path.parents, *path.resolve().parents))
+        return any(folder.removeprefix(f"{self.address}/") in self._addresses for folder in above)
 
     @property
     def identity(self) -> str:
@@ -134,8 +135,16 @@ def _locate_one(location: str) -> Location:
     return locate_url(address)
 
 
-def _read_list(place: Location, entry: Entry) -> list[str]:
-    """The paths and URLs in a text file, in full."""
+# Every shard that is read locates its dataset again, and a list may have a million lines.
+@lru_cache(maxsize=4)
+def _listed(lines: tuple[str, ...]) -> ListedLocation:
+    return ListedLocation(lines)
+
+
+@lru_cache(maxsize=4)
+def _read_list(address: str, entry: Entry) -> tuple[str, ...]:
+    """The paths and URLs in this version of a text file, in full."""
+    place = _locate_one(address)
     if entry.size > _MOST_LIST_BYTES:
         raise SeddError(f"{place.address} is larger than 256 MiB: list folders in place of files.")
     try:
@@ -153,4 +162,4 @@ def _read_list(place: Location, entry: Entry) -> list[str]:
             paths.append(path if is_full else f"{folder}/{path.removeprefix('./')}")
     if not paths:
         raise SeddError(f"{place.address} lists nothing: write one path or URL on each line.")
-    return paths
+    return tuple(paths)

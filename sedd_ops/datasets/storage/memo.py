@@ -10,8 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sedd_ops.base.errors import SeddError
-from sedd_ops.base.files import require_outside, user_cache
+from sedd_ops.base.files import user_cache
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.tables import read_table, write_table
 from sedd_ops.datasets.storage.filesystem import Location
@@ -34,9 +33,9 @@ def remembered(
             mark_as_used(path)
             return table
     table = make()
-    with suppress(OSError, SeddError):
-        for place in location.places:
-            require_outside(path, place)
+    if location.holds(path):
+        return table
+    with suppress(OSError):
         write_table(path, table)
         if name.endswith("00"):  # one write in 256 pays for the look at every file
             delete_least_used(path.parent.glob("*.parquet"), _MOST_BYTES)
