@@ -158,7 +158,9 @@ def _partition_events(context: Context, pipeline: Pipeline, stage: Stage) -> Ite
     else:
         # The partitions of a range fail together, unless the sound ones are finished first.
         later = [one for one in Stage if one >= stage]
-        yield from run_stages(context, pipeline, later, is_full=False, always=own)
+        selected = context.run.asset_selection
+        trains = not selected or dg.AssetKey(Stage.STYLE_MODEL.asset) in selected
+        yield from run_stages(context, pipeline, later, is_full=trains, always=own)
     for folder in failed:
         yield from evaluations(instance, folder)
     yield from summaries(instance, state)

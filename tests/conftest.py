@@ -17,7 +17,7 @@ os.environ.update(
 for inherited in ("DAGSTER_HOME", "SEDD_WORKSPACE", "SEDD_ALERT_URLS"):
     os.environ.pop(inherited, None)
 
-pytest_plugins = ["tests.browser", "tests.s3_server"]
+pytest_plugins = ["tests.browser", "tests.postgresql", "tests.s3_server"]
 
 
 @pytest.fixture(scope="session")

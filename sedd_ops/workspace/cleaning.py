@@ -81,7 +81,9 @@ def reclaim_space(state: WorkspaceState, store: "FeatureStore", model: "StyleMod
     root = state.home.state
     before = _size(root)
     columns = {"frame": pl.String, "checksum": pl.String, "stamp": pl.String}
-    filtered = [folder for folder in state.all if folder.record.filtered_listing_key]
+    filtered = [
+        folder for folder in state.all if folder.has("frames", folder.record.filtered_listing_key)
+    ]
     tables = [folder.read_dataset().table.select(list(columns)) for folder in filtered]
     for path in _orphans(state):
         shutil.rmtree(path)

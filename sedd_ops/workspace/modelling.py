@@ -14,8 +14,8 @@ from sedd_ops.workspace.records import DatasetFolder
 from sedd_ops.workspace.registry import DatasetUse, ModelInputs, ModelRecord, Registry
 
 if TYPE_CHECKING:
-    from sedd_ops.style.model import StyleModel
     from sedd_ops.style.store import FeatureStore
+    from sedd_ops.training.loop import Training
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def version_for(
     recipe: Recipe,
 ) -> ModelRecord:
     """The version that these inputs give. Only what no earlier version holds is computed."""
-    from sedd_ops.training.fit import fit_to_reference
+    from sedd_ops.training.fit import fit_to_reference, frames_fitted
     from sedd_ops.training.starter.model import starter_model
 
     keys = {"training_key": inputs.training_key, "inputs_key": inputs.key}
@@ -50,7 +50,8 @@ def version_for(
         return known
     real = [folder.read_dataset() for folder in references]
     uses = [
-        _use(folder, "fit", len(one.frames)) for folder, one in zip(references, real, strict=True)
+        _use(folder, "reference", frames_fitted(len(dataset.frames), len(real)))
+        for folder, dataset in zip(references, real, strict=True)
     ]
     fitted_to = f"fitted to {_listed(references)}"
 
@@ -76,34 +77,40 @@ def version_for(
     title = f"{recipe.recipe} recipe against {_listed(training_sets)}"
     log.info("Training the %s", title)
     with registry.run(title) as run_id:
-        trained, trained_on = _train(run_id, registry, store, references, training_sets, recipe)
-        model = fit_to_reference(trained, real, store)
-        frames = sum(use.frames for use in trained_on)
-        uses = trained_on if model.id == trained.id else trained_on + uses
+        # From the starter, real frames serve only the fit, so none is lost to training.
+        is_from_starter = (recipe.recipe, recipe.start) == ("default", "starter")
+        real_class = real if is_from_starter else _train_splits(references)
+        training = _train(real_class, training_sets, recipe, store)
+        used = [one for one in (*references, *training_sets) if one.name in training.frames]
+        data = {f"data.{slug(folder.name)}": folder.record.train_key for folder in used}
+        registry.log(run_id, settings=training.settings | data, curves=training.curves, files={})
+        uses = [_use(folder, folder.role, training.frames[folder.name]) for folder in used]
+        frames = sum(use.frames for use in uses if use.role == "training" or not is_from_starter)
+        model = fit_to_reference(training.model, real, store)
         return registry.register(run_id, model, uses, starter=False, trained_frames=frames, **keys)
 
 
 def _train(
-    run_id: str,
-    registry: Registry,
-    store: "FeatureStore",
-    references: Sequence[DatasetFolder],
+    real: Sequence[Dataset],
     training_sets: Sequence[DatasetFolder],
     recipe: Recipe,
-) -> tuple["StyleModel", list[DatasetUse]]:
+    store: "FeatureStore",
+) -> "Training":
     from sedd_ops.training.train import train
 
-    real, synthetic = _train_splits(references), _train_splits(training_sets)
     if not real:
         raise SeddError(
             "The reference has no frames to spare for training: add real footage, "
             "or make the training datasets candidates to use the starter model."
         )
-    training = train(real, synthetic, recipe=recipe, store=store)
-    used = [folder for folder in (*references, *training_sets) if folder.name in training.frames]
-    data = {f"data.{slug(folder.name)}": folder.record.train_key for folder in used}
-    registry.log(run_id, settings=training.settings | data, curves=training.curves, files={})
-    return training.model, [_use(one, one.role, training.frames[one.name]) for one in used]
+    try:
+        return train(real, _train_splits(training_sets), recipe=recipe, store=store)
+    except SeddError as error:
+        at_hand = [folder for folder in training_sets if not folder.record.expired]
+        if len(at_hand) in (0, len(training_sets)):
+            raise
+        log.warning("Training goes on without the batches that have expired. %s", error)
+        return train(real, _train_splits(at_hand), recipe=recipe, store=store)
 
 
 def _train_splits(folders: Sequence[DatasetFolder]) -> list[Dataset]:

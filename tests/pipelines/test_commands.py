@@ -7,6 +7,7 @@ import pytest
 
 from pipelines.cli.main import main
 from tests.footage import FLAT, files_of, land, write_renders
+from tests.processes import SEDD
 from tests.stored import mlflow_of
 
 
@@ -117,6 +118,7 @@ def test_inspect_accounts_for_every_file_even_if_none_is_kept(sedd, tmp_path):
         "inspect . --night sometimes",
         "compare nowhere elsewhere",
         "demo .",
+        "gate flat --against flat",
     ],
 )
 def test_bad_input_gets_one_line_and_exit_2(sedd, workspace, monkeypatch, command):
@@ -146,3 +148,44 @@ def test_slow_imports_stay_off_paths_that_do_not_need_them(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_refresh_ends_with_the_gates_that_failed_and_no_name_acts_on_the_terminal(sedd, workspace):
+    root = workspace.home.root
+    batch = land(root / "inbox", "sim-1")
+    (batch / "route-0/\x1b[2J\nwiped.png").write_bytes(b"cut")
+    (batch / "_SUCCESS").touch()
+    sedd("gate", "flat", "--max", 0.001, "--save", "-w", root)
+    done = sedd("refresh", "-w", root)
+    *_, flat, landed = done.stdout.splitlines()
+    assert (flat.split(":")[0], landed.split(":")[0]) == ("flat fails", "sim-1 fails")
+    assert "\x1b[2J" not in done.stdout + done.stderr + sedd("inspect", batch).stdout
+
+
+def test_a_mistyped_option_leaves_no_earlier_pass(sedd, footage, tmp_path):
+    (summary := tmp_path / "summary.md").write_text("## SEDD gate: pass")
+    done = sedd("compare", footage / "real", footage / "flat", "--summary", summary, "--mx", 1)
+    assert (done.returncode, summary.exists()) == (2, False)
+
+
+@pytest.mark.parametrize("command", ["compare {real} {flat}", "refresh"])
+def test_ctrl_c_exits_130_without_a_traceback(workspace, footage, tmp_path, command):
+    workspace.add("textured", footage / "textured")
+    interrupt = "lambda *_, **__: (os.kill(os.getpid(), 2), time.sleep(9))"
+    code = (
+        "import os, signal, time; signal.signal(2, signal.default_int_handler); "
+        f"from sedd_ops.style.store import FeatureStore; FeatureStore.facts = {interrupt}; "
+        "import pipelines.__main__"
+    )
+    arguments = command.format(real=footage / "real", flat=footage / "flat").split()
+    done = subprocess.run(
+        [sys.executable, "-c", code, "-w", workspace.home.root, *arguments], capture_output=True
+    )
+    assert (done.returncode, b"Traceback" in done.stderr) == (130, False)
+
+
+def test_an_unchanged_refresh_loads_neither_torch_nor_mlflow(sedd, workspace):
+    sedd("refresh", "-w", workspace.home.root)
+    command = [sys.executable, "-X", "importtime", *SEDD[1:], "refresh", "-w", workspace.home.root]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not {"torch", "mlflow"} & {line.split()[-1] for line in imports.splitlines()}

@@ -69,7 +69,6 @@ def test_the_life_of_a_trained_model(workspace, tmp_path):
     version = client.get_model_version_by_alias("sedd-style", "current")
     run = client.get_run(version.run_id)
     assert {"recipe", "data.renders", "data.real"} <= run.data.params.keys()
-    assert len(client.get_metric_history(version.run_id, "loss")) > 1
     file = client.download_artifacts(version.run_id, "model/model.safetensors", str(tmp_path))
     assert StyleModel.from_bytes((tmp_path / file).read_bytes()).id == workspace.model().id
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from sedd_ops import SeddError, Workspace
-from tests.footage import scores
+from tests.footage import append_settings, scores
 from tests.stored import embeddings_of, mlflow_of
 
 
@@ -45,7 +45,7 @@ def test_a_run_says_what_its_model_came_from(workspace, footage):
     }
     table = embeddings_of(workspace).filter("trained_on")
     assert used["renders", "training"] == len(table.filter(dataset="renders"))
-    assert used["real", "reference"] == len(table.filter(dataset="real"))
+    assert used["real", "reference"] == 30
 
 
 def test_an_alias_moved_by_hand_is_followed(workspace, footage):
@@ -91,3 +91,19 @@ def test_an_escape_in_the_path_leaves_no_stray_database(workspace, tmp_path):
     (moved.home.state / "models" / f"{moved.model().id}.safetensors").unlink()
     assert moved.model()
     assert [path.name for path in tmp_path.iterdir()] == ["a%20b?c"]
+
+
+def test_a_run_spans_its_training_and_a_failed_one_is_kept(workspace, footage, monkeypatch):
+    workspace.add("renders", footage / "textured", role="training", max_frames=6)
+    workspace.add("real", footage / "real", max_frames=12)
+    append_settings(workspace, '[training]\nstart = "scratch"\nepochs = 2')
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("sedd_ops.training.train.run_trainer", lambda *_: 1 / 0)
+        workspace.refresh()
+    workspace.refresh()
+    client = mlflow_of(workspace)
+    done, failed, _ = client.search_runs(
+        [client.get_experiment_by_name("sedd-style").experiment_id]
+    )
+    assert (failed.info.status, done.info.status) == ("FAILED", "FINISHED")
+    assert len(client.get_metric_history(done.info.run_id, "loss")) > 1
