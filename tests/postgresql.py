@@ -14,12 +14,11 @@ from tests.processes import free_port, missing, serving, wait_for
 @pytest.fixture
 def postgresql():
     """The URL of an empty database."""
-    initdb = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
-    )
+    debians = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    initdb = debians or shutil.which("initdb")
     if not initdb:
         missing("PostgreSQL is not installed")
-    tools, port = Path(initdb).parent, free_port()
+    tools, port = Path(initdb).resolve().parent, free_port()
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if user:

@@ -79,8 +79,10 @@ def test_validation_and_studies_are_shown_logged_and_written(sedd, workspace, fo
     logged = {run.info.run_name: run.data for run in runs}
     assert logged["tables"].params["model_version"] == "1"
     written = json.loads((root / "reports/studies/validation/validation.json").read_text())
-    (damage,) = (check for check in written["checks"] if check["name"] == "gap_left_by_damage")
-    assert logged["validation"].metrics["current.gap_left_by_damage"] == damage["value"]
+    damage = [one["value"] for one in written["checks"] if one["name"] == "gap_left_by_damage"]
+    metrics = logged["validation"].metrics
+    assert damage
+    assert {v for name, v in metrics.items() if name.endswith("gap_left_by_damage")} == set(damage)
 
 
 def test_the_gate_exits_with_its_verdict(sedd, workspace, footage):
