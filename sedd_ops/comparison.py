@@ -136,6 +136,7 @@ def select(
     model: StyleModel | str | Path | None = None,
     weights: str | None = None,
     device: str = "auto",
+    precision: str = "auto",
     threads: int | None = None,
     **options: Any,
 ) -> pl.DataFrame:
@@ -146,7 +147,8 @@ def select(
     `options` are the fields of `Source`.
     """
     selection.check_request(keep, out)
-    compute = checked(Compute, {"device": device, "threads": threads}, "select")
+    hardware = {"device": device, "precision": precision, "threads": threads}
+    compute = checked(Compute, hardware, "select")
     # A cap on the frames chooses among the candidate's; the reference keeps its usual sample.
     for_real = {key: value for key, value in options.items() if key != "max_frames"}
     reals, source = real_sources(real, for_real, "select"), as_source(candidate, options, "select")

@@ -111,7 +111,7 @@ def test_a_page_shows_less_when_files_hang_or_expire_or_the_cache_is_gone(
     with monkeypatch.context() as patch:
         asked, released = [], threading.Event()
         patch.setattr(originals, "PATIENCE_SECONDS", 0.2)
-        patch.setattr(originals, "read_frames", lambda *_: asked.append(1) or released.wait())
+        patch.setattr(originals, "read_at", lambda *_: asked.append(1) or released.wait())
         assert maps_and_pictures() == (0, True)
         assert len(asked) == 1
         released.set()

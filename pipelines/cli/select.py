@@ -8,6 +8,7 @@ import typer
 import sedd_ops
 from pipelines.cli.display import show
 from pipelines.cli.frames import Location, frame_options
+from pipelines.cli.gate import model_options
 from sedd_ops.gap.wording import figure
 
 
@@ -16,6 +17,7 @@ def share(text: str) -> float:
 
 
 @frame_options
+@model_options
 def select(
     real: Annotated[str, typer.Argument(help="Real footage, or a file from `sedd freeze`.")],
     candidate: Location,
@@ -27,29 +29,11 @@ def select(
     by: Annotated[
         str | None, typer.Option(help="Keep that share of each drive, condition or attribute.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A model file, frozen file or workspace.")
-    ] = None,
-    weights: Annotated[
-        str | None, typer.Option(help="ResNet-18 weights, in place of a download.")
-    ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    threads: Annotated[int | None, typer.Option(help="By default, the cores allowed.")] = None,
+    settings: dict[str, Any],
     selection: dict[str, Any],
 ) -> None:
     """Score each frame of a location, and keep the most real share."""
-    table = sedd_ops.select(
-        real,
-        candidate,
-        keep=keep,
-        by=by,
-        out=out,
-        model=model,
-        weights=weights,
-        device=device,
-        threads=threads,
-        **selection,
-    )
+    table = sedd_ops.select(real, candidate, keep=keep, by=by, out=out, **settings, **selection)
     kept = table.filter("kept")
     of_kept, of_all = (figure(part["score"].to_numpy().mean()) for part in (kept, table))
     show(

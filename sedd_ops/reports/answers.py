@@ -12,17 +12,10 @@ from sedd_ops.gap.sets import FEWEST_DRIVES
 from sedd_ops.gap.wording import counted, figure, span
 from sedd_ops.scoring.results import Row, ranked
 
-# The SEDD1 of most real cameras, and of most simulators, to another real camera under the default
+# The SEDD1 of most real cameras, and of most simulators, to another real camera under the starter
 # model. `python -m benchmarks.pages landmarks` measures them on frames that it has not seen.
-OTHER_CAMERAS = (0.2, 0.45)
-SIMULATORS = (0.6, 1.2)
-_PLACES = (
-    "closer to your footage than other real cameras are",
-    "about as far from your footage as another real camera",
-    "further from your footage than other real cameras, but closer than known simulators",
-    "about as far from your footage as known simulators",
-    "further from your footage than known simulators",
-)
+OTHER_CAMERAS = (0.25, 0.5)
+SIMULATORS = (0.55, 1.0)
 _ENOUGH_FRAMES = 30  # to say that there is no gap, and not just that none was found
 _MOST_NAMED = 3
 _PARTS = {
@@ -126,7 +119,9 @@ def _gate_answer(verdicts: Sequence[Verdict]) -> list[str]:
     # The headline has just named a single build and its outcome.
     opening, _, cause = reason.removeprefix(gravest[0].name).partition(": ")
     if is_one and cause and opening.startswith((" passes", " fails", " is inconclusive")):
-        reason = cause[0].upper() + cause[1:] if cause.startswith(("it", "the ")) else cause
+        reason = (
+            cause[0].upper() + cause[1:] if cause.startswith(("it ", "its ", "the ")) else cause
+        )
     answer = [headline, reason]
     passing = [verdict.name for verdict in verdicts if verdict.outcome == "pass"]
     if passing and outcome != "pass":
@@ -166,26 +161,38 @@ def _gap_answer(row: Row, floor: Gap | None) -> list[str]:
 
 
 def _place(name: str, gap: Gap, floor: Gap | None) -> str:
-    """Where a gap lies between the user's own footage, other cameras and simulators."""
+    """Where a gap lies, against the user's own footage and whatever else the model knows."""
     low, high = gap.sedd1_interval
-    has_landmarks = bool(gap.parts)
+    too_few = f"There are too few frames or drives to say how far {name} is from real."
     if floor and low <= floor.sedd1_interval[1]:
         is_plenty = min(gap.frames, floor.frames) >= _ENOUGH_FRAMES
-        is_tight = high < OTHER_CAMERAS[0] if has_landmarks else floor.drives >= FEWEST_DRIVES
+        is_tight = high < OTHER_CAMERAS[0] if gap.parts else floor.drives >= FEWEST_DRIVES
         if high <= floor.sedd1_interval[1] and is_plenty and is_tight:
             return f"{name} is as close to your footage as that footage is to itself."
-        if not has_landmarks or high > SIMULATORS[0]:
-            return f"There are too few frames or drives to say how far {name} is from real."
-    if has_landmarks:
-        edges = (*OTHER_CAMERAS, *SIMULATORS)
-        if low < OTHER_CAMERAS[1] and high > SIMULATORS[0]:
-            return f"There are too few frames or drives to say how far {name} is from real."
-        return f"{name} is {_PLACES[sum(gap.sedd1 > edge for edge in edges)]}."
+        if not gap.parts or high > SIMULATORS[0]:
+            return too_few
+    if gap.parts:
+        may_be_either = low < sum(OTHER_CAMERAS) / 2 and high > SIMULATORS[0]
+        return too_few if may_be_either else f"{name} {_among_landmarks(gap)}."
     if floor is None:
         return f"{name} lies {figure(gap.sedd1)} from your footage."
     times = gap.sedd1 / floor.sedd1
     multiple = f"{times:.1f}" if times < 10 else f"{times:,.0f}"
     return f"{name} is {multiple} times as far from your footage as that footage is from itself."
+
+
+def _among_landmarks(gap: Gap) -> str:
+    low, high = gap.sedd1_interval
+    border = sorted((OTHER_CAMERAS[1], SIMULATORS[0]))
+    if high < OTHER_CAMERAS[0]:
+        return "is closer to your footage than most other real cameras"
+    if gap.sedd1 < border[0] and high < border[1]:
+        return "is about as far from your footage as another real camera"
+    if gap.sedd1 <= border[1] or low <= border[0]:
+        return "lies between other real cameras and known simulators"
+    if low <= SIMULATORS[1]:
+        return "is about as far from your footage as known simulators"
+    return "is further from your footage than most known simulators"
 
 
 def _some(names: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Where in the frame the gap lies: in one frame, and over a whole dataset.
 
 An embedding is the mean over a frame's crops, so the crops' offsets from real, measured along the
-gap, average to the gap exactly. That is a crop's local gap, and its part of their sum is its share.
+gap, average to the gap exactly. Each crop's part of that sum is its share.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sedd_ops.gap.intervals import TINY
 from sedd_ops.gap.reference import Reference
@@ -27,15 +28,18 @@ _RAMP = np.array([[255, 214, 0, 0], [255, 150, 0, 105], [255, 0, 60, 165]])
 
 @dataclass(frozen=True)
 class FrameHeat:
-    """The local gap of each tile of one frame."""
+    """How far each tile of one frame is from real."""
 
     boxes: np.ndarray  # (rows, columns, 4)
     gaps: np.ndarray  # (rows, columns)
 
     @classmethod
     def of(cls, tiles: Crops, centre: np.ndarray) -> "FrameHeat":
-        offsets = tiles.embeddings - centre
-        return cls(tiles.boxes, offsets @ _direction(offsets.mean(axis=(0, 1))))
+        """A tile's two worst neighbours count for a third, so that an area outranks a speck."""
+        own = np.linalg.norm(tiles.embeddings - centre, axis=-1)
+        around = sliding_window_view(np.pad(own, 1, mode="reflect"), (3, 3)).reshape(*own.shape, 9)
+        neighbours = np.sort(np.delete(around, 4, axis=-1))[..., -2:]
+        return cls(tiles.boxes, (2 * own + neighbours.mean(axis=-1)) / 3)
 
     @property
     def scale(self) -> tuple[float, float]:
@@ -87,7 +91,8 @@ def pooled_heat(
     embedded: EmbeddedSet, reference: Reference, real_crops: Sequence[Crops], pictures: Pictures
 ) -> Heat | None:
     """The gap by position, against real crops of the same position: sky is compared with sky."""
-    direction = _direction(embedded.centre - reference.centre)
+    offset = embedded.centre - reference.centre
+    direction = offset / max(float(np.linalg.norm(offset)), TINY)
 
     def by_position(crops: Crops) -> np.ma.MaskedArray:
         top, left, bottom, right = (crops.boxes.reshape(-1, 4) + _SPREAD).T[:, :, None]
@@ -109,10 +114,6 @@ def pooled_heat(
     bands = zip(("top", "middle", "bottom"), np.ma.reshape(cells, (3, -1)), strict=True)
     thirds = {name: float(band.mean()) for name, band in bands if np.ma.count(band)}
     return Heat(cells.tolist(), thirds, len(sample), float(cells.min()), float(cells.max()))
-
-
-def _direction(offset: np.ndarray) -> np.ndarray:
-    return offset / max(float(np.linalg.norm(offset)), TINY)
 
 
 def _nearness(centres: np.ndarray) -> np.ndarray:

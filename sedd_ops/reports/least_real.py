@@ -18,8 +18,6 @@ from sedd_ops.reports.pictures import Album, Crops, Pictures, Shown
 SHOWN = 6
 PATCHES = 3
 REAL_FRAMES = 150
-# A whole frame's height between two patches counts as this many typical differences in texture.
-_HEIGHT_WEIGHT = 1.0
 
 
 class RealCrops(NamedTuple):
@@ -206,7 +204,7 @@ def _like_content(
     ]
     lengths = np.outer(np.linalg.norm(textures, axis=1), np.linalg.norm(others, axis=1))
     costs = -textures @ others.T / np.maximum(lengths, 1e-9)
-    costs += _HEIGHT_WEIGHT * abs(boxes[:, None, 0] - other_boxes[:, 0]) ** 2
+    costs += (boxes[:, None, 0] - other_boxes[:, 0]) ** 2  # so that a wall is not matched with sky
     matches = []
     for cost in costs[: len(origins)]:
         best = int(cost.argmin())

@@ -20,7 +20,7 @@ from sedd_ops.base.secrets import redact
 from sedd_ops.base.tables import read_table, write_table
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.facts import FACTS_VERSION, payload_checksum
-from sedd_ops.datasets.reading import Payload, frame_addresses, pixels_of, read_frames
+from sedd_ops.datasets.reading import Payload, frame_addresses, pixels_of, read_at
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +85,15 @@ class Originals:
     def _read(self, dataset: Dataset) -> dict[str, Payload]:
         """The frames that come in time, by the checksum of what was really read."""
         frames = dataset.table.unique("frame", maintain_order=True)
-        payloads = self._patiently(dataset, lambda: read_frames(dataset.source, frames))
-        return {payload_checksum(payload): payload for payload in payloads}
+
+        def read() -> Iterable[Payload]:
+            # Reading starts threads that would keep the process from ending while a server is
+            # silent, so one file is first asked after from this thread.
+            location = dataset.source.locate()
+            location.look_at(frames["file"][0])
+            return read_at(location, frames)
+
+        return {payload_checksum(one): one for one in self._patiently(dataset, read)}
 
     def _patiently(self, dataset: Dataset, fetch: Callable[[], Iterable[Item]]) -> list[Item]:
         """What `fetch` yields before it fails or the time is up."""

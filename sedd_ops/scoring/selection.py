@@ -81,7 +81,7 @@ def rank_frames(
     table = table.with_columns(kept=place.rank("ordinal") <= count)
     for entry in dataset.account.left_out:
         if entry.is_frame:
-            log.info("%s: %s left out as %s.", dataset.name, f"{entry.count:,}", entry.words)
+            log.info("%s: left out: %s %s.", dataset.name, f"{entry.count:,}", entry.words)
     return conform(table.select(*SELECTION_COLUMNS, *attribute_columns(frames)), SELECTION_COLUMNS)
 
 

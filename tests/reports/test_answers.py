@@ -24,9 +24,9 @@ def headline(gap, floor=FLOOR):
     [
         (0.03, "as close to your footage as that footage is to itself"),
         (sum(OTHER_CAMERAS) / 2, "as another real camera"),
-        ((OTHER_CAMERAS[1] + SIMULATORS[0]) / 2, "but closer than known simulators"),
+        ((OTHER_CAMERAS[1] + SIMULATORS[0]) / 2, "between other real cameras and known simulators"),
         (sum(SIMULATORS) / 2, "about as far from your footage as known simulators"),
-        (2.0, "further from your footage than known simulators"),
+        (2.0, "further from your footage than most known simulators"),
     ],
 )
 def test_a_gap_is_placed_between_own_footage_cameras_and_simulators(value, words):
@@ -66,7 +66,7 @@ def test_no_order_is_claimed_between_overlapping_intervals(values, words):
     [
         (-1, "batch fails the gate.", "is over the tolerance"),
         (0, "batch passes the gate.", "is within the tolerance"),
-        (1, "batch passes the gate, and is improved.", "smaller than"),
+        (1, "batch passes the gate, and is improved.", "-21%"),
     ],
 )
 def test_a_gated_page_opens_with_the_verdict_and_its_reason(shift, words, reason):
