@@ -27,12 +27,12 @@ def decodes_jpegs(device: torch.device) -> bool:
     """Whether this GPU has a JPEG decoder, and a test picture comes out of it as on the CPU."""
     if torch.cuda.get_device_capability(device) not in _HARDWARE_DECODERS:
         return False
-    picture = np.random.default_rng(0).integers(64, 192, (96, 96, 3), np.uint8)
+    picture = np.random.default_rng(0).integers(64, 192, (131, 131, 3), np.uint8)
     content = simplejpeg.encode_jpeg(picture, quality=95, colorsubsampling="420")
     try:
         with own_stream(device):
             whole = JpegCrops(content, np.zeros((1, 2), int))
-            pixels = cut_jpegs([whole], len(picture), device).cpu().numpy()
+            pixels = _cut_on_device([whole], len(picture), device).cpu().numpy()
     except (ImportError, RuntimeError) as error:
         log.info("JPEGs are decoded on the CPU, because torchvision cannot use nvJPEG: %s", error)
         return False
@@ -44,6 +44,18 @@ def decodes_jpegs(device: torch.device) -> bool:
 
 def cut_jpegs(jpegs: Sequence[JpegCrops], size: int, device: torch.device) -> torch.Tensor:
     """uint8 (all crops, size, size, 3), on the device."""
+    try:
+        return _cut_on_device(jpegs, size, device)
+    except RuntimeError as error:  # one file that nvJPEG does not support fails its whole batch
+        log.debug("A batch of JPEGs is decoded on the CPU: %s", error)
+    crops = []
+    for content, corners in jpegs:
+        pixels = simplejpeg.decode_jpeg(content)
+        crops += [pixels[top : top + size, left : left + size] for top, left in corners]
+    return torch.from_numpy(np.stack(crops)).to(device)
+
+
+def _cut_on_device(jpegs: Sequence[JpegCrops], size: int, device: torch.device) -> torch.Tensor:
     images = _decode([jpeg.content for jpeg in jpegs], device)
     corners = torch.from_numpy(np.stack([jpeg.corners for jpeg in jpegs])).to(device)
     lines = corners[..., None] + torch.arange(-1, size + 1, device=device)  # with a margin of 1

@@ -43,7 +43,14 @@ def encoded(image, kind="jpeg", **options):
     return file.getvalue()
 
 
-def test_crops_are_libjpegs_at_any_place_in_frames_of_any_size(device):
+def refuse(contents, device):
+    raise RuntimeError("nvJPEG does not support this")
+
+
+@pytest.mark.parametrize("is_supported", [True, False])
+def test_crops_are_libjpegs_anywhere_in_frames_of_any_size(device, is_supported, monkeypatch):
+    if not is_supported:
+        monkeypatch.setattr(gpu_jpeg, "_decode", refuse)
     shapes = [(64, 80), (51, 77), (64, 80), (32, 32)]
     jpegs, expected = [], []
     for seed, (height, width) in enumerate(shapes):
@@ -61,13 +68,11 @@ def test_crops_are_libjpegs_at_any_place_in_frames_of_any_size(device):
 @pytest.mark.parametrize("fault", [None, "other pixels", "no nvJPEG", "no hardware"])
 def test_a_decoder_is_used_only_once_it_has_shown_the_cpus_pixels(fault, monkeypatch):
     def decode(contents, device):
-        if fault == "no nvJPEG":
-            raise RuntimeError("torchvision not compiled with nvJPEG support")
         return [image + (fault == "other pixels") for image in repeat_chroma(contents, device)]
 
     capability = (8, 9) if fault == "no hardware" else (9, 0)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    monkeypatch.setattr(gpu_jpeg, "_decode", decode)
+    monkeypatch.setattr(gpu_jpeg, "_decode", refuse if fault == "no nvJPEG" else decode)
     assert gpu_jpeg.decodes_jpegs.__wrapped__(torch.device("cpu")) == (fault is None)
 
 
