@@ -22,12 +22,12 @@ REASONS = {
     "other_condition": "in other conditions",
     "not_included": "not matched by `include`",
     "excluded_by_glob": "matched by `exclude`",
-    "not_a_photo": "masks, depth maps, overlays or the like",
+    "not_a_photo": "showing masks, depth, overlays or the like",
     "outside_the_layout": "outside the dataset's own folders",
     "also_unpacked": "in an archive that also lies unpacked",
-    "nested_archive": "archives inside archives",
-    "unsupported_archive": "archives of a kind that is not read",
-    "not_an_image": "not pictures, or in a format that is not read",
+    "nested_archive": "packed twice, as an archive in an archive",
+    "unsupported_archive": "packed in a format that is not read",
+    "not_an_image": "of a file type that is not read",
 }
 _CURVES = {
     "linear": "hold floating-point values, which were taken as linear light with white at 1",

@@ -60,7 +60,7 @@ def choose_streams(location: Location, files: pl.DataFrame, source: Source) -> C
         front = front_cameras(photos)
         chosen = [stream for stream in photos if _is_front(stream, front)]
 
-    bits, notes = bits_in_use(chosen, source.bits)
+    bits, notes = bits_in_use(chosen or photos, source.bits)
     notes += _notes_on_passes(streams) + _notes_on_looks(chosen)
     if not wanted:
         notes += _notes_on_cameras(photos, chosen)

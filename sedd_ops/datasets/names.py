@@ -26,7 +26,7 @@ _PASSES = {
         "scenecolou?r|subsurface|metallic|specular|roughness|diffuse|emissive|emission|opacity"
         "|lighting|unlit|occlusion|ao|shadows?|reflections?|reflectance|irradiance|position",
     ),
-    "radar or lidar": ("radar|lidar|velodyne", "range|polar|cartesian"),
+    "radar or lidar": ("radar|lidar|velodyne", "polar|cartesian"),
     "overlay": (
         "overlays?|annotated|bbox(?:es)?|visuali[sz]ations?",
         "an+ot|box(?:es)?|vis|viz|visuali[sz]ed|debug|preds?|predictions?|detections?|drawn",

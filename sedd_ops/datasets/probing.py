@@ -84,6 +84,8 @@ def bits_in_use(streams: Sequence[Stream], given: int | None) -> tuple[dict[str,
             f"Its 16-bit files were read as {used} bits, since their values reach {max(peaks):,}. "
             f"If they are only dark, use {advice('bits', 16)}."
         )
+    if bits:  # streams that were not looked at are taken to be like those that were
+        bits |= {s.name: max(bits.values()) for s in streams if s.look is None}
     return {name: count for name, count in bits.items() if count < 16}, notes
 
 

@@ -222,18 +222,21 @@ def _named_kind(stream: Stream, candidates: Sequence[Stream]) -> str | None:
     others = [other for other in candidates if other is not stream]
     if stream.topic:
         is_plain = any(read_name(part).is_pass for part in stream.topic.split("/"))
-        return kind if is_plain or (own.kind and _has_unnamed(others)) else None
+        is_likely = kind in ("overlay", "preview") or stream.look != Look.PHOTO
+        return kind if is_plain or (is_likely and _has_unnamed(others)) else None
     in_folder = [other for other in others if other.parts[:-1] == stream.parts[:-1]]
     if own.is_pass and _has_unnamed(in_folder):
         return kind
-    # A name such as `normal` or `flow_tests` must not turn a broken drive into a pass.
-    doubtful = (Look.PHOTO, None) if own.is_pass else (*_PHOTOS, Look.FLAT, Look.BLANK)
-    if stream.look not in doubtful:
+    if own.is_pass and stream.look not in (Look.PHOTO, None):
         return kind
+    # A name such as `normal` or `flow_tests` must not turn a blank drive into a pass.
+    looks_like_one = stream.look not in (*_PHOTOS, Look.FLAT, Look.BLANK)
     for other in others:
+        if _mentions(other) >= _mentions(stream):
+            continue
         is_neighbour = stream.lies_beside(other) or (own.kind and other in in_folder)
         is_neighbour = is_neighbour and 10 * len(stream.files) >= len(other.files)
-        if is_neighbour and _mentions(other) < _mentions(stream) and stream.repeats(other):
+        if looks_like_one or (is_neighbour and stream.repeats(other)):
             return kind
     return None
 
@@ -252,10 +255,11 @@ def _likelihood(stream: Stream) -> tuple[bool, int]:
 
 
 def _is_rival(photos: Stream, stream: Stream) -> bool:
-    """A stray picture does not make passes of a thousand frames, nor does a lost file."""
-    if photos is stream or photos.kind or photos.files["fault"].null_count() == 0:
+    """A stray picture does not make passes of a thousand frames, nor does an unreadable one."""
+    if photos is stream or photos.kind or photos.look is None:
         return False
-    return photos.is_video or 10 * len(photos.files) >= len(stream.files)
+    count, own_count = len(photos.files), len(stream.files)
+    return photos.is_video or own_count <= (2 if count == 1 else 10 * count)
 
 
 def _is_pass_by_pixels(stream: Stream, rivals: Sequence[Stream]) -> bool:

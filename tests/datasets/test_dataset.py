@@ -80,7 +80,7 @@ def test_too_many_unreadable_files_fail_the_dataset(mixed):
     [
         ({}, "holds no images, videos or bags"),
         ({"1.png": NIGHT}, r'\(1 taken at night\): .*--night keep \(night = "keep" in sedd.toml'),
-        ({"depth/1.png": DAY}, r"\(1 masks, depth maps.*\): point at the colour frames"),
+        ({"depth/1.png": DAY}, r"\(1 showing masks, depth.*\): point at the colour frames"),
         ({"image_3/000000.png": DAY}, r"choose among image_3, as with --camera image_3 \("),
         ({"SYNTHIA.rar": ""}, r"\.rar files are not read, so unpack it"),
         ({"1.TGA": "", "2.tga": "", "notes.txt": ""}, r"\.tga files are not read, so export"),

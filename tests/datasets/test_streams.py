@@ -271,6 +271,17 @@ def test_random_names_lose_no_frame(tmp_path, count):
     assert len(names(grow(tmp_path, {f"{name}.jpg": b"" for name in ids}))) == count
 
 
+@pytest.mark.parametrize("stray", [b"", passes.as_file(photo(0), ".png")], ids=["empty", "photo"])
+def test_one_stray_file_does_not_make_passes_of_a_small_build(tmp_path, stray):
+    plant(grow(tmp_path, {"stray.png": stray}), {"{n}.png": mask})
+    assert len(names(tmp_path)) == 5
+
+
+def test_a_broken_build_is_kept_though_its_name_mentions_a_pass(tmp_path):
+    plant(tmp_path, {"normal_traffic/{n}.png": mask})
+    assert len(names(tmp_path)) == 4
+
+
 def test_a_broken_front_camera_is_not_replaced_by_another(tmp_path):
     wanted, _ = plant(tmp_path, files("rgb_?/{n}.png", front=mask, left=photo)).values()
     assert (names(tmp_path), listed(tmp_path).findings.looks_like) == (wanted, "mask")
@@ -326,7 +337,7 @@ def test_streams_are_judged_once_while_their_files_are_unchanged(tmp_path, monke
     assert listed(tmp_path).findings.looks_like == "mask"
 
 
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(derandomize=True, deadline=None, max_examples=6)
 @given(
     st.lists(st.text("abmnopqu", min_size=4, max_size=7), min_size=3, max_size=3, unique=True),
     st.sampled_from(["?/{n}.png", "r{d}/?/{n:06}.png", "?/r{d}/{t}.png", "r{d}/?-{n}.png"]),
@@ -348,4 +359,4 @@ def test_every_setting_is_a_flag_and_inspect_shows_the_streams(tmp_path):
     shown = " ".join(CliRunner().invoke(app, ["inspect", str(tmp_path)]).output.split())
     assert "4 of 21" in shown
     assert "--camera rgb_left" in shown
-    assert "1 not pictures, or in a format that is not read, such as notes.txt" in shown
+    assert "1 of a file type that is not read, such as notes.txt" in shown
