@@ -16,6 +16,7 @@ from sedd_ops.gap.pairs import Pair, gross_changes, is_repair
 from sedd_ops.gap.pictures import (
     BLANK,
     COLOURLESS,
+    EVERYWHERE,
     GARISH,
     HOLE,
     STATIC,
@@ -58,6 +59,7 @@ class Faults:
     differences: tuple[Difference, ...] = ()
     # The pictures are the baseline's, but for a slight grade and things that move about in them.
     as_before: bool = False
+    losses: tuple[str, ...] = ()  # traits that fell a little, away from the reference
     notes: tuple[str, ...] = ()
 
 
@@ -79,6 +81,7 @@ class _Frame:
     is_turned: bool = False
     is_redrawn: bool = False
     difference: np.ndarray | None = None
+    factors: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, drive: str, picture: Picture) -> "_Frame":
@@ -120,6 +123,7 @@ def find_faults(
         weight=max(len(build), 1) / max(len(sample), 1),
         differences=_differences(frames),
         as_before=_is_as_before(frames),
+        losses=_slight_losses(matched, real),
         notes=tuple(notes),
     )
 
@@ -159,6 +163,7 @@ def _read(build: EmbeddedSet, baseline: EmbeddedSet | None, *, whole: bool = Fal
             pair = Pair.of(picture, old, width)
             frame.partner = _Frame.of(partner["frame"], partner["drive"], pair.old)
             frame.signs, frame.difference = pair.changes(), pair.difference
+            frame.factors = pair.factors
             frame.is_as_before = pair.is_as_before
             frame.is_turned = pair.turn is not None
             frame.is_same_scene = pair.is_same_scene or frame.is_turned
@@ -173,7 +178,7 @@ def _median_look(frames: list[_Frame]) -> Look:
     return Look.median([frame.look for frame in frames])
 
 
-def _mark(frames: list[_Frame], kind: str, cells: np.ndarray = pairs.EVERYWHERE) -> None:
+def _mark(frames: list[_Frame], kind: str, cells: np.ndarray = EVERYWHERE) -> None:
     for frame in frames:
         frame.signs.setdefault(kind, cells)
 
@@ -239,7 +244,7 @@ def _mark_frozen(frames: list[_Frame], earlier: list[_Frame], rule: GateRule) ->
         if one is None or other is None:
             unexplained.append(frames[row])
         elif np.abs(one.tones - other.tones).mean() > 2.5:
-            frames[row].signs = {FROZEN: pairs.EVERYWHERE} | frames[row].signs
+            frames[row].signs = {FROZEN: EVERYWHERE} | frames[row].signs
     allowed = rule.max_excluded
     if earlier:
         allowed = max(allowed, len(_repeats(earlier)) / len(earlier) + rule.max_excluded_jump)
@@ -247,7 +252,7 @@ def _mark_frozen(frames: list[_Frame], earlier: list[_Frame], rule: GateRule) ->
     for frame in unexplained:
         never_moves = repeats[frame.drive] >= max(sizes[frame.drive] - 1, FEWEST_FRAMES)
         if len(unexplained) > allowed * len(frames) or (never_moves and allowed < 0.5):
-            frame.signs.setdefault(FROZEN, pairs.EVERYWHERE)
+            frame.signs.setdefault(FROZEN, EVERYWHERE)
 
 
 def _mark_local_changes(matched: list[_Frame]) -> None:
@@ -273,6 +278,18 @@ def _mark_local_changes(matched: list[_Frame]) -> None:
         covered = lettered
     if covered.any():
         _mark(matched, "partly covered", covered)
+
+
+def _slight_losses(matched: list[_Frame], real: Look) -> tuple[str, ...]:
+    if not matched:
+        return ()
+    new = _median_look(matched)
+    return tuple(
+        trait
+        for trait in ("contrast", "colour")
+        if np.median([frame.factors[trait] for frame in matched]) < pairs.SLIGHT_LOSS
+        and getattr(new, trait) < getattr(real, trait) / pairs.LIKE_REFERENCE[trait]
+    )
 
 
 def _is_as_before(frames: list[_Frame]) -> bool:

@@ -155,7 +155,10 @@ def _judge(
         notes.append(f"{describe_missing(health.missing, baseline.name)}.")
     first, *others = _deciding([Finding("fail", clause) for clause in failures] + findings)
     improved = bool(first.outcome == "pass" and change and is_smaller(change))
-    improved = improved and not health.broken_frames
+    if improved and (health.broken_frames or faults.losses):
+        improved = False
+        cost = f"lost {' and '.join(faults.losses)}" if faults.losses else "broken frames"
+        notes.insert(0, f"Its gap is smaller, but with {cost}, so it is not called improved.")
     verb = "passes, and is improved" if improved else _VERBS[first.outcome]
     notes = [*(f"Also, {found.clause}." for found in others), *notes, *faults.notes]
     verdict = Verdict(

@@ -112,7 +112,9 @@ def find_outlying(
         rows, partners = pair_rows(batch.frames, baseline.frames)
         if len(rows) >= FEWEST_FRAMES:
             moved = _own_moves(batch, rows, baseline, partners)
-            outlying[rows] |= _strays(moved) & (moved > FAR_FROM_PARTNER * unit)
+            before = distances_to(baseline.embeddings, reference.centre)[partners] / unit
+            is_worse = from_real[rows] > before
+            outlying[rows] |= _strays(moved) & (moved > FAR_FROM_PARTNER * unit) & is_worse
         known.append(baseline.sample(BULK_FRAMES).embeddings)
     for frames in known:
         outlying[outlying] = nearest(batch.embeddings[outlying], frames)[1] > FAR_FROM_KNOWN * unit

@@ -9,16 +9,26 @@ from itertools import permutations
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from sedd_ops.gap.pictures import COLOURLESS, NOWHERE, Look, Picture, cell_means, large_area
+from sedd_ops.gap.filters import REACH, fit_filter, roughness
+from sedd_ops.gap.pictures import (
+    COLOURLESS,
+    EVERYWHERE,
+    HOLE,
+    NOWHERE,
+    Look,
+    Picture,
+    cell_means,
+    large_area,
+)
 
 SAME_SCENE = 0.5  # the correlation of two outlines from which they show one scene
 UNTOUCHED_CELL, CHANGED_CELL = 4.0, 15.0  # levels
 # The factors by which a trait must fall or rise before the reference is asked about it.
 GROSS_LOSS = {"brightness": 0.7, "contrast": 0.7, "colour": 0.7}
 GROSS_RISE = {"brightness": 1.5, "contrast": 2.2, "colour": 2.2}
+SLIGHT_LOSS = 0.85  # this much does not fail a build, but what it gains is no improvement
 GROSS_CAST = 12.0  # levels
 # Within these factors of the reference, a trait differs no more than one street from the next.
 LIKE_REFERENCE = {"brightness": 1.25, "contrast": 1.25, "colour": 1.25, "sharpness": 1.12}
@@ -33,22 +43,8 @@ RAISED = {"brightness": "much brighter", "contrast": "much harsher", "colour": "
 CAST, HUES = "with a colour cast", "with wrong colours"
 UPSIDE_DOWN, INVERTED = "upside down", "inverted"
 GHOSTED = "ghosted or smeared"
-EVERYWHERE = ~NOWHERE
 
-_NEAR = np.arange(-4, 5)
-_REACH = 3  # of the filters that are fitted, in thumbnail pixels
-_OFFSETS = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
-
-
-def _round_filters() -> np.ndarray:
-    """(taps, filters): rings, and two tilts, since a blur may also shift the picture a little."""
-    down, across = _OFFSETS.reshape(2, -1, 1)
-    radii = down**2 + across**2
-    rings = radii == np.unique(radii)
-    return np.hstack([rings, (radii == 1) * down, (radii == 1) * across]).astype(float)
-
-
-_ROUND_FILTERS = _round_filters()
+_NEAR = np.arange(-4, 5)  # small shifts of an outline
 
 
 @dataclass(frozen=True)
@@ -134,8 +130,7 @@ class Pair:
             return {self.turn: EVERYWHERE}
         found = {kind: cells for kind, cells in self.new.defects.items() if self._is_new(kind)}
         # Whatever takes the place of a defect differs grossly from it.
-        mended = self.old.defects.keys() - self.new.defects.keys()
-        if mended or self._seam(self.old, self.new).any():
+        if any(map(self._is_mended, self.old.defects)) or self._seam(self.old, self.new).any():
             return found
         if not found and (seam := self._seam(self.new, self.old)).any():
             return {"cut by a straight seam": seam}
@@ -167,6 +162,12 @@ class Pair:
                 if is_split and untouched[kept].mean() > 0.7 > untouched[changed].mean():
                     return changed
         return NOWHERE
+
+    def _is_mended(self, defect: str) -> bool:
+        """Whether it is gone. What looks like a hole may be style, which a fault all over hides."""
+        rest = self.difference[~self.old.defects[defect]]
+        is_local = defect != HOLE or np.sum(rest < UNTOUCHED_CELL) >= len(rest) / 2
+        return bool(defect not in self.new.defects and is_local)
 
     def _is_new(self, defect: str) -> bool:
         """Whether the cells really changed: a sign near its threshold can flip by itself."""
@@ -222,17 +223,21 @@ class Pair:
         cosine = np.median((new * old).sum(axis=1) / lengths.prod(axis=0))
         return bool(np.median(lengths, axis=1).min() > 2 and cosine < 0.6)
 
-    def _changes_of_tone(self) -> list[str]:
+    @cached_property
+    def factors(self) -> dict[str, float]:
+        """By what factor brightness, contrast and colour changed."""
         # One level keeps the ratio of two nearly grey pictures near one.
         new, old = np.linalg.norm(self._chromas, axis=2) + 1
         brightness = float(self._gains.mean())
-        factors = {
+        return {
             "brightness": brightness,
             # A darker picture has less contrast, and that is the same change.
             "contrast": self._contrast / min(brightness, 1),
             "colour": float(np.median(new / old)) * max(brightness, 1),
         }
-        kinds = gross_changes(factors, self._doubt)
+
+    def _changes_of_tone(self) -> list[str]:
+        kinds = gross_changes(self.factors, self._doubt)
         cast = np.median(self.new.chroma - self.old.chroma, axis=(0, 1))
         return [*kinds, CAST] if np.linalg.norm(cast) * self._doubt > GROSS_CAST else kinds
 
@@ -257,14 +262,14 @@ class Pair:
         # What is left after a blur of about 1.3 pixels, which a camera's own softness stays under.
         camera_like = float(np.clip(1 - 180 / self.width, 0.72, 0.92))
         new, old = self.new.luma, self.old.luma
-        found = _fit_filter(new, old, ~self.changed)
+        found = fit_filter(new, old, ~self.changed)
         if found == "round":
             return LOST["sharpness"] if kept < camera_like else None
         # Copies that lie further apart come within a filter's reach in smaller pictures.
-        while found is None and kept < 0.85 and len(new) >= 12 * _REACH:
+        while found is None and kept < 0.85 and len(new) >= 12 * REACH:
             new, old = cv2.pyrDown(new), cv2.pyrDown(old)
-            if _roughness(new) < 0.7 * _roughness(old) * min(self._contrast, 1) ** 2:
-                found = _fit_filter(new, old, EVERYWHERE)
+            if roughness(new) < 0.7 * roughness(old) * min(self._contrast, 1) ** 2:
+                found = fit_filter(new, old, EVERYWHERE)
         if found == "lopsided" and (kept < 0.85 or self.likeness > 0.95):
             return GHOSTED
         if found == "round":
@@ -276,48 +281,15 @@ class Pair:
         """Marks a large area that was filled with one colour, or that lost its texture."""
         if (self.new.black & (self.old.tones > 30)).mean() > 0.02:
             return self.new.black
+        if self._was_denoised:
+            return NOWHERE
         for patch in self.new.flat_patches:
             if (patch & self.changed).mean() > 0.1:
                 return patch
         new, old = (detail.mean(axis=2) for detail in self._details)
-        lost = (old > 16) & (new < old / 5) & ~self.changed
-        is_large = lost.mean() > 0.15 and self.likeness > 0.8 and not self._was_denoised
+        lost = (old > 16) & (new < old / 10) & ~self.changed
+        is_large = lost.mean() > 0.2 and self.likeness > 0.8
         return lost if is_large else NOWHERE
-
-
-def _fit_filter(new: np.ndarray, old: np.ndarray, cells: np.ndarray) -> str | None:
-    """Whether a "round" or a "lopsided" filter makes the new picture of the old one, or none does.
-
-    Only the marked cells count, unless they are few.
-    """
-    if min(new.shape) < 6 * _REACH:
-        return None
-    step = 3 if new.size > 15_000 else 1 + (new.size > 5_000)
-    inner = np.s_[_REACH:-_REACH:step, _REACH:-_REACH:step]
-    marked = (cells if cells.mean() > 0.5 else EVERYWHERE).astype(np.uint8)
-    chosen = cv2.resize(marked, new.shape[::-1], interpolation=cv2.INTER_NEAREST)[inner] > 0
-    windows = sliding_window_view(old, _OFFSETS.shape[1:])[::step, ::step][chosen]
-    taps, target = windows.reshape(len(windows), -1).astype(float), new[inner][chosen].astype(float)
-    taps -= taps.mean(axis=0)
-    target -= target.mean()
-    products, wanted = taps.T @ taps, taps.T @ target
-
-    def error(filters: np.ndarray) -> float:
-        steadied = filters.T @ products @ filters + 1e-3 * np.eye(filters.shape[1])
-        explained = wanted @ filters @ np.linalg.solve(steadied, wanted @ filters)
-        return float(target @ target - explained) / len(target)
-
-    least = error(np.eye(len(products)))
-    # The thumbnails' own JPEG noise stays under this, and grows with their detail.
-    if least > _roughness(old) / 14:
-        return None
-    # Some of what more taps explain is chance.
-    chance = len(products) / len(target)
-    return "lopsided" if error(_ROUND_FILTERS) > (1.17 + 2 * chance) * least else "round"
-
-
-def _roughness(luma: np.ndarray) -> float:
-    return float(np.diff(luma, axis=0).var() + np.diff(luma, axis=1).var())
 
 
 def gross_changes(factors: dict[str, float], doubt: float = 1) -> list[str]:
@@ -343,7 +315,9 @@ def is_repair(kind: str, new: Look, old: Look, real: Look) -> bool:
             (getattr(one, trait) + 0.01) / (getattr(real, trait) + 0.01) for one in (new, old)
         )
         if kind == LOST[trait]:
-            return bool(before > slack and after * slack > 1)
+            # A baseline far above the reference may be brought somewhat further below it.
+            lowest = 1 / slack if trait == "sharpness" else np.clip(before**-0.6, 0.6, 1 / slack)
+            return bool(before > slack and after > lowest)
         if kind == RAISED.get(trait):
             return bool(after < max(GROSS_RISE[trait], 1 / before))
     return False

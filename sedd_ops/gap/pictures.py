@@ -19,6 +19,7 @@ GREY = 0.35  # the spread of their chroma
 FLAT_CELL, SAME_COLOUR = 1.0, 3.0
 SMALLEST_PATCH = 0.06  # of the frame
 NOWHERE = np.zeros((ROWS, COLUMNS), bool)
+EVERYWHERE = ~NOWHERE
 
 # Each kind of fault is named in words that follow a count of frames.
 BLANK, COLOURLESS, GARISH = "blank", "without colour", "with a missing texture"
@@ -50,8 +51,8 @@ class Look:
         return self.sky_blue / 10 + self.sky_light / 50
 
 
-# Daytime footage of five public cameras. It stands in for a reference without thumbnails.
-TYPICAL_LOOK = Look(100.0, 45.0, 6.0, 2.6, 1.0, 1.5, 4.0, 25.0)
+# The median of five public cameras by day. It stands in for a reference without thumbnails.
+TYPICAL_LOOK = Look(100.0, 44.0, 7.9, 2.6, 0.6, 1.0, 3.5, 22.0)
 
 
 class Picture:
@@ -218,13 +219,13 @@ class Picture:
     def defects(self) -> dict[str, np.ndarray]:
         """The signs of a broken render that need no other frame to be seen, with their cells."""
         if self.cells.std(axis=(0, 1)).max() < FEATURELESS:  # even if it is under noise
-            return {BLANK: ~NOWHERE}
+            return {BLANK: EVERYWHERE}
         signs = {
             GARISH: self.garish,
             "with a black sky": self.black_sky,
             HOLE: self.hole,
             STATIC: self.static,
-            COLOURLESS: ~NOWHERE if self.colour < GREY else NOWHERE,
+            COLOURLESS: EVERYWHERE if self.colour < GREY else NOWHERE,
         }
         return {kind: cells for kind, cells in signs.items() if cells.any()}
 

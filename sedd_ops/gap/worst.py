@@ -33,6 +33,8 @@ def find_worst(
     if partner:
         rows, partner_rows = pair_rows(batch.frames, partner.frames)
     values = batch.frames[by].gather(rows)
+    if values.n_unique() < 2:  # a lone drive is not the worst of anything
+        return ()
 
     def distances(embedded: EmbeddedSet, own_rows: np.ndarray) -> np.ndarray:
         if by == "frame":

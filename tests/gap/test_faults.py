@@ -159,3 +159,10 @@ def test_unchanged_pictures_settle_a_score_that_cannot_decide(change, growth, ou
     by_drive = np.outer(np.array([-0.5, -0.3, 0, 0.3, 0.5])[DRIVES], offset(1))
     new = replace(new, embeddings=new.embeddings + by_drive)
     assert judge(new, REAL, AGAINST, OLD).outcome == outcome
+
+
+def test_a_gain_that_comes_with_a_slight_loss_of_colour_passes_but_is_no_improvement():
+    paler = build("new", partial(saturate, factor=0.76), gap=4)
+    verdict = judge(paler, REAL, AGAINST, OLD)
+    assert (verdict.outcome, verdict.improved) == ("pass", False)
+    assert "with lost colour" in verdict.notes[0]
