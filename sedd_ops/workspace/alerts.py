@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.files import write_atomically
@@ -11,32 +12,58 @@ from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.names import printable
 from sedd_ops.base.secrets import redact
 from sedd_ops.workspace.home import Home
-from sedd_ops.workspace.output import Output, page_of
+from sedd_ops.workspace.output import INDEX_PAGE, Output, page_of
 from sedd_ops.workspace.records import DatasetFolder
 
 log = logging.getLogger(__name__)
 
 
+MOST_ALERTS, MOST_NAMED = 10, 50
+
+
+class Failure(NamedTuple):
+    folder: DatasetFolder
+    title: str
+    reason: str
+
+    @property
+    def key(self) -> str:
+        """A new model fails the same frames again, which is no news."""
+        return fingerprint(self.folder.record.frames_key, self.folder.record.problem)
+
+
 def announce_failures(home: Home, folders: Sequence[DatasetFolder], output: Output) -> None:
     """Announce each failure that is new. One that no endpoint took waits for the next run."""
-    is_reachable = True
+    news = []
     for folder in folders:
-        record, row = folder.record, folder.record.row
-        verdict = row.verdict if row and row.verdict and row.verdict.outcome == "fail" else None
-        if not (verdict or record.failure):
+        failure = _failure_of(folder)
+        if failure is None:
             folder.update(announced_key=None)
-            continue
-        # A new model fails the same frames again, which is no news.
-        key = fingerprint(record.frames_key, record.problem)
-        if key == record.announced_key or not is_reachable:
-            continue
-        if verdict:
-            title, reason = f"{folder.name} fails the gate", verdict.reason
-        else:
-            title, reason = f"{folder.name} has no score", str(record.failure)
-        is_reachable = _send(home, title, reason, output.link(page_of(folder.name)))
-        if is_reachable:
-            folder.update(announced_key=key)
+        elif failure.key != folder.record.announced_key:
+            news.append(failure)
+    # A limit that no longer holds fails every build at once, which is one piece of news.
+    groups = [news] if len(news) > MOST_ALERTS else [[failure] for failure in news]
+    for group in groups:
+        newest = group[-1]
+        title, reason, page = newest.title, newest.reason, page_of(newest.folder.name)
+        if len(group) > 1:
+            title, page = f"{len(group)} datasets have failed", INDEX_PAGE
+            reason = (
+                f"{', '.join(one.folder.name for one in group[-MOST_NAMED:])}. Newest: {reason}"
+            )
+        if not _send(home, title, reason, output.link(page)):
+            return
+        for failure in group:
+            failure.folder.update(announced_key=failure.key)
+
+
+def _failure_of(folder: DatasetFolder) -> Failure | None:
+    record, verdict = folder.record, folder.record.row and folder.record.row.verdict
+    if verdict and verdict.outcome == "fail":
+        return Failure(folder, f"{folder.name} fails the gate", verdict.reason)
+    return (
+        Failure(folder, f"{folder.name} has no score", record.failure) if record.failure else None
+    )
 
 
 @contextmanager

@@ -31,10 +31,15 @@ class BatchFiles(BaseModel):
     content: str = ""  # changes with their names, sizes and dates, but not their permissions
     count: int = 0
     modified_at: float = 0
+    arrived_at: float = 0
     # A few files and folders with their dates. While these hold, the batch need not be listed.
     witnesses: dict[str, float] = {}
     is_marked: bool = False  # its marker is certain to have come last
     is_complete: bool = True
+
+    def is_left_of(self, earlier: "BatchFiles") -> bool:
+        """Whether files have gone since then, and none has come or been touched."""
+        return self.count < earlier.count and self.arrived_at <= earlier.arrived_at
 
     def replaces(self, earlier: "BatchFiles") -> bool:
         """Whether it holds anything new. Files that have merely expired do not count."""
@@ -104,6 +109,7 @@ def _look(
         content=_digest([(entry.path, entry.size, entry.modified) for entry in entries]),
         count=len(entries),
         modified_at=modified,
+        arrived_at=arrived,
         witnesses=_dates(
             location, [*folders, *ends, *([] if is_one_file else [COMPLETION_MARKER])]
         ),

@@ -2,6 +2,8 @@
 
 import errno
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -44,7 +46,20 @@ def cause_of(error: Exception, name: str) -> str:
     )
 
 
-def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> None:
+@contextmanager
+def failing_alone(folder: DatasetFolder, stage: Stage) -> Iterator[None]:
+    """Record an error as this dataset's, so that it holds up no other."""
+    try:
+        yield
+    except Exception as error:
+        if folder.record.error:  # even saying that it has failed has failed
+            raise
+        folder.update(error=cause_of(error, folder.name), error_stage=stage)
+
+
+def list_dataset(
+    folder: DatasetFolder, *, may_be_half_copied: bool = False, has_shrunk: bool = False
+) -> None:
     """The stage `raw_frames`. No other notices that a source's files have changed."""
     try:
         listing = list_frames(folder.source)
@@ -63,9 +78,8 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
     )
     is_changed = key != record.listing_key
     earlier = _earlier_listing(folder) if is_changed else None
-    if _may_expire(folder) and (
-        _holds_no_image(listing) or (earlier and _has_only_lost_files(earlier, listing))
-    ):
+    has_lost_frames = earlier and _has_only_lost_frames(earlier, listing, has_shrunk)
+    if _may_expire(folder) and (has_lost_frames or _holds_no_image(listing)):
         _expire(folder)
         return
 
@@ -96,23 +110,21 @@ def list_dataset(folder: DatasetFolder, *, may_be_half_copied: bool = False) -> 
 def list_batch(folder: DatasetFolder, inbox: Inbox, files: BatchFiles | None) -> None:
     """`raw_frames` for a batch whose files look like this. An unchanged one is not listed again."""
     batch, record = inbox.batch(str(folder.entry)), folder.record
-    is_stored = record.attempt_key == folder.attempt_key and folder.has(
-        "listing", record.listing_key
-    )
-    is_unchanged = (
-        files.stamp == batch.seen.stamp if files and batch.seen else record.expired and not files
-    )
-    if is_stored and is_unchanged and not record.error:
-        pass
-    elif files and not files.is_complete:
-        # The score of its earlier files stands until the new ones are whole.
-        log.info("%s is changing: it is scored once it is complete.", folder.name)
-        if not is_stored or record.filtered_listing_key != record.listing_key:
-            _fail(folder, "Its files are still changing: it is scored once they are complete.")
-            inbox.record(batch.model_copy(update={"seen": None}))
-        return
-    else:
-        list_dataset(folder, may_be_half_copied=bool(batch.seen and not batch.seen.is_marked))
+    seen = batch.seen
+    has_listing = folder.has("listing", record.listing_key)
+    is_stored = has_listing and record.attempt_key == folder.attempt_key and not record.error
+    is_unchanged = files.stamp == seen.stamp if files and seen else record.expired and not files
+    if not (is_stored and is_unchanged):
+        if files and not files.is_complete:
+            # The score of its earlier files stands until the new ones are whole.
+            log.info("%s is changing: it is scored once it is complete.", folder.name)
+            if not is_stored or record.filtered_listing_key != record.listing_key:
+                _fail(folder, "Its files are still changing: it is scored once they are complete.")
+                inbox.record(batch.model_copy(update={"seen": None}))
+            return
+        has_shrunk = bool(files and seen and files.is_left_of(seen))
+        is_doubtful = bool(seen and not seen.is_marked)
+        list_dataset(folder, may_be_half_copied=is_doubtful, has_shrunk=has_shrunk)
     inbox.record(batch.model_copy(update={"seen": files}))
 
 
@@ -199,12 +211,17 @@ def _earlier_listing(folder: DatasetFolder) -> Listing | None:
     return None
 
 
-def _has_only_lost_files(earlier: Listing, now: Listing) -> bool:
-    others = now.frames.join(earlier.frames, on=["frame", "size", "version"], how="anti")
-    is_rewritten = others["frame"].is_in(earlier.frames["frame"].implode()).any()
-    # Under a cap, frames that the earlier sample passed over take the place of the lost ones.
-    is_known = len(others) <= earlier.skipped.get(OVER_THE_CAP, 0)
-    return _frames_in(now) < _frames_in(earlier) and is_known and not is_rewritten
+def _has_only_lost_frames(earlier: Listing, now: Listing, has_shrunk: bool) -> bool:
+    # A local version ends in the file's ctime, which a chmod or a copied workspace moves.
+    identity = ["frame", "size", pl.col("version").str.split(" ").list.first()]
+    before, after = (listing.frames.select(identity) for listing in (earlier, now))
+    others = after.join(before, on=before.columns, how="anti", nulls_equal=True)
+    if others["frame"].is_in(before["frame"].implode()).any():
+        return False
+    # Others may move up when frames go: those past a cap, or another camera's.
+    is_explained = has_shrunk or len(others) <= earlier.skipped.get(OVER_THE_CAP, 0)
+    has_lost = _frames_in(now) < _frames_in(earlier) or (has_shrunk and len(others) > 0)
+    return has_lost and is_explained
 
 
 def _has_grown(earlier: Listing, now: Listing) -> bool:

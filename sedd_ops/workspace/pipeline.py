@@ -12,18 +12,20 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.gap.gate import Verdict
 from sedd_ops.gap.screening import Screening
 from sedd_ops.gap.sets import EmbeddedSet
+from sedd_ops.reports.dataset_page import dataset_report
 from sedd_ops.reports.pictures import CachedPictures
-from sedd_ops.scoring.results import Results
+from sedd_ops.scoring.results import Results, Row
 from sedd_ops.scoring.yardstick import Yardstick
 from sedd_ops.workspace import alerts, cleaning, ingest, modelling, plan, publishing, scoring
 from sedd_ops.workspace.gating import Trial, require_same_yardstick
 from sedd_ops.workspace.history import extend_history
 from sedd_ops.workspace.home import Home
-from sedd_ops.workspace.output import diagnosis_page_of
+from sedd_ops.workspace.output import diagnosis_page_of, page_of
 from sedd_ops.workspace.records import DatasetFolder, Stage, TableLost
 from sedd_ops.workspace.registry import Registry
 from sedd_ops.workspace.settings import ScreeningSettings
@@ -178,7 +180,7 @@ class Pipeline:
             work = {
                 Stage.RAW_FRAMES: self._list,
                 Stage.FRAME_FEATURES: self._extract,
-                Stage.DAY_FRAMES: ingest.filter_and_split,
+                Stage.DAY_FRAMES: self._filter,
             }[stage]
             for folder in self.state.all:
                 due = plan.ingest_due(self.state, folder, is_full)
@@ -239,6 +241,10 @@ class Pipeline:
         if cause and not folder.record.error:
             folder.update(error=cause, error_stage=Stage.FRAME_FEATURES)
 
+    def _filter(self, folder: DatasetFolder) -> None:
+        with ingest.failing_alone(folder, Stage.DAY_FRAMES):
+            ingest.filter_and_split(folder)
+
     def _choose_model(self, is_full: bool) -> None:
         state, registry, pins = self.state, self.state.registry, self.state.settings.model
         is_pinned = bool(pins.frozen or pins.version)
@@ -282,12 +288,8 @@ class Pipeline:
                     folder.update(embeddings_key=key)
                 continue
             model, store = self.model, self.store
-            try:
+            with ingest.failing_alone(folder, Stage.EMBEDDINGS):
                 scoring.embed_dataset(folder, key, model, state.model.version, store)
-            except Exception as error:
-                folder.update(
-                    error=ingest.cause_of(error, folder.name), error_stage=Stage.EMBEDDINGS
-                )
         for folder in state.references:
             folder.require_usable()
         self._publish_embeddings()
@@ -303,44 +305,56 @@ class Pipeline:
         publishing.publish_embeddings(state.output, embedded)
 
     def _report(self) -> None:
-        state = self.state
+        state, has_failed = self.state, False
         for folder, trial, key in plan.outdated_reports(state):
             self.require_done([folder, *(trial.others if trial else ())], Stage.EMBEDDINGS)
-            row = scoring.score_dataset(folder, self.yardstick, self.store)
-            verdict, against = self._stored_verdict(folder, trial) if trial else (None, frozenset())
-            row = replace(row, series=folder.series, verdict=verdict)
             score_key = plan.score_key(state, folder, self.yardstick.reference_version)
             if state.output.key_of(diagnosis_page_of(folder.name)) != score_key:
                 state.output.withdraw([diagnosis_page_of(folder.name)])
-            publishing.publish_dataset(
-                state.output,
-                key,
-                folder,
-                row,
-                self.scored_set(folder) if row.gap else None,
-                reference=self.yardstick.reference,
-                provenance=state.provenance(),
-                pictures=self._pictures,
-            )
+            files = None
+            with ingest.failing_alone(folder, Stage.GAP_REPORT):
+                row, against = self._judged_row(folder, trial)
+                files = self._page(folder, row)
+            if files is None:
+                has_failed = True
+                continue
+            state.output.publish(page_of(folder.name), key, files)
             folder.update(row=row, report_key=key, score_key=score_key, judged_against=against)
             if row.status == "failed":
                 log.warning("%s", row.notes[0])
+        if has_failed:  # their pages say so
+            self._report()
 
-    def _stored_verdict(
-        self, folder: DatasetFolder, trial: Trial
-    ) -> tuple[Verdict, frozenset[str]]:
-        """The verdict of the rule in the settings, and the builds that it was measured against."""
-        record, row = folder.record, folder.record.row
+    def _page(self, folder: DatasetFolder, row: Row) -> dict[str, bytes]:
+        provenance = self.state.provenance()
+        settings = redact(folder.settings.model_dump_json(exclude_defaults=True))
+        return dataset_report(
+            row,
+            self.scored_set(folder) if row.gap else None,
+            self.yardstick.reference,
+            replace(provenance, details=provenance.details | {"Dataset settings": settings}),
+            self._pictures,
+            has_diagnosis=bool(self.state.output.key_of(diagnosis_page_of(folder.name))),
+        )
+
+    def _judged_row(self, folder: DatasetFolder, trial: Trial | None) -> tuple[Row, frozenset[str]]:
+        """The row under the rule in the settings, and the builds that it was measured against."""
+        record = folder.record
+        row = replace(
+            scoring.score_dataset(folder, self.yardstick, self.store), series=folder.series
+        )
+        if trial is None:
+            return row, frozenset()
         has_lost_baseline = record.judged_against & set(self.state.inbox.retired())
-        if row and row.verdict and (has_lost_baseline or (record.expired and record.problem)):
-            return row.verdict, record.judged_against
+        if record.row and (has_lost_baseline or (record.expired and record.problem)):
+            return replace(row, verdict=record.row.verdict), record.judged_against
         try:
             verdict = self.judge(folder, trial)
         except TableLost:
             raise
         except SeddError as error:
             verdict = Verdict.unjudged(folder.name, trial.rule, str(error))
-        return verdict, frozenset(other.name for other in trial.others)
+        return replace(row, verdict=verdict), frozenset(other.name for other in trial.others)
 
     def _assemble_benchmark(self) -> None:
         state = self.state

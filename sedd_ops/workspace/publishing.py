@@ -2,21 +2,18 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
-from sedd_ops.base.secrets import redact
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.screening import Screening, screen, split_by
 from sedd_ops.gap.sets import EmbeddedSet
 from sedd_ops.reports.benchmark_page import benchmark_report
-from sedd_ops.reports.dataset_page import dataset_report
 from sedd_ops.reports.pictures import Pictures
 from sedd_ops.scoring.embeddings import write_embeddings
-from sedd_ops.scoring.results import Provenance, Results, Row
+from sedd_ops.scoring.results import Results
 from sedd_ops.workspace.history import PRIVATE_COLUMNS
 from sedd_ops.workspace.output import (
     EMBEDDINGS_FILE,
@@ -31,26 +28,6 @@ from sedd_ops.workspace.settings import ScreeningSettings
 # Past this many rows of batches, the older ones move to a file that landings leave alone.
 MOST_OPEN_ROWS = 250_000
 MOST_MAPPED = 10
-
-
-def publish_dataset(
-    output: Output,
-    key: str,
-    folder: DatasetFolder,
-    row: Row,
-    embedded: EmbeddedSet | None,
-    *,
-    reference: Reference,
-    provenance: Provenance,
-    pictures: Pictures,
-) -> None:
-    settings = redact(folder.settings.model_dump_json(exclude_defaults=True))
-    provenance = replace(provenance, details=provenance.details | {"Dataset settings": settings})
-    has_diagnosis = bool(output.key_of(diagnosis_page_of(folder.name)))
-    files = dataset_report(
-        row, embedded, reference, provenance, pictures, has_diagnosis=has_diagnosis
-    )
-    output.publish(page_of(folder.name), key, files)
 
 
 def publish_embeddings(output: Output, folders: Sequence[DatasetFolder]) -> None:

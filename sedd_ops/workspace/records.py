@@ -197,7 +197,8 @@ class DatasetFolder:
             raise SeddError(self.record.problem)
 
     def update(self, **changes: Any) -> None:
-        self.replace(self.record.model_copy(update=changes))
+        if any(getattr(self.record, field) != value for field, value in changes.items()):
+            self.replace(self.record.model_copy(update=changes))
 
     def replace(self, record: DatasetRecord) -> None:
         if record != self.record:

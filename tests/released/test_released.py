@@ -69,6 +69,8 @@ def test_a_pinned_workspace_keeps_its_scores_history_gate_and_report_keys(root):
 def test_a_workspace_that_follows_the_current_model_moves_on_with_its_expired_batch(root):
     workspace, before = Workspace(root), stored(root, "printed/refresh.json")
     history = history_of(workspace)
+    settings = root / "sedd.toml"
+    settings.write_text(settings.read_text().replace('start = "scratch"', ""))  # to be quick
     assert workspace.refresh("Build 1").model_version == before["model_version"]
     results = workspace.refresh()
     assert results.model_version != before["model_version"]

@@ -73,3 +73,15 @@ def test_a_dead_endpoint_fails_nothing_and_shows_no_secret(
     monkeypatch.setenv("SEDD_ALERT_URLS", url)
     workspace.refresh()
     assert len(taken) == 1, "what nobody took is sent later"
+
+
+def test_many_failures_at_once_are_one_alert(workspace, inbox, endpoint, monkeypatch):
+    url, taken = endpoint
+    monkeypatch.setenv("SEDD_ALERT_URLS", url)
+    append_settings(workspace, "[inbox]\nquiet_seconds = 0")
+    for number in range(12):
+        (inbox / f"empty-{number}").mkdir(parents=True)
+    for _ in range(2):
+        workspace.refresh()
+    (alert,) = taken
+    assert alert["title"] == "SEDD: 12 datasets have failed"

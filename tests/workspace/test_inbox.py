@@ -215,3 +215,13 @@ def test_a_landing_leaves_the_embeddings_of_a_long_past_alone(
     workspace.add("renders", footage / "textured", role="training")
     version = workspace.refresh().model_version
     assert embeddings_of(workspace)["model_version"].unique().to_list() == [version]
+
+
+def test_another_camera_does_not_take_the_place_of_one_that_has_expired(workspace, inbox):
+    write_renders(inbox / "rig/cam_rear", FLAT)
+    land(inbox, "rig/cam_front")
+    (inbox / "rig/_SUCCESS").touch()
+    before = scores(workspace.refresh())["rig"]
+    shutil.rmtree(inbox / "rig/cam_front")
+    results = workspace.refresh()
+    assert (results["rig"].status, scores(results)["rig"]) == ("expired", before)

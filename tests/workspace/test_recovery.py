@@ -9,7 +9,6 @@ import pytest
 from sedd_ops import Workspace
 from sedd_ops.style import cropping
 from sedd_ops.style.model import StyleModel
-from sedd_ops.style.store import FeatureStore
 from tests.footage import FLAT, append_settings, assert_same_scores, scores, write_renders
 from tests.processes import SEDD
 from tests.stored import embeddings_of, history_of, mlflow_of
@@ -115,12 +114,23 @@ def test_outputs_are_current_after_going_elsewhere_and_back(workspace, footage, 
     assert pages == {"real", "textured"}
 
 
-def test_a_fault_of_ours_keeps_its_traceback_and_blames_no_files(
-    workspace, footage, monkeypatch, caplog
+@pytest.mark.parametrize(
+    "step",
+    [
+        "style.store.FeatureStore.facts",
+        "workspace.ingest.settled_split",
+        "scoring.yardstick.measure_gap",
+    ],
+)
+def test_a_fault_of_ours_keeps_its_traceback_blames_no_files_and_holds_up_no_other(
+    workspace, footage, monkeypatch, caplog, step
 ):
     workspace.add("textured", footage / "textured")
-    monkeypatch.setattr(FeatureStore, "facts", lambda *_: [][1])
-    note = workspace.refresh()["textured"].notes[0]
-    assert "IndexError" in note
-    assert "not in the files" in note
+    with monkeypatch.context() as patch:
+        patch.setattr(f"sedd_ops.{step}", lambda *_: [][1])
+        results = workspace.refresh()
+    assert results["flat"].gap
+    assert "(IndexError" in results["textured"].notes[0]
+    assert "not in the files" in results["textured"].notes[0]
     assert "Traceback" in caplog.text
+    assert workspace.refresh()["textured"].gap
