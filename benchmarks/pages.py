@@ -31,7 +31,7 @@ FAULTS: dict[str, Fault] = {
     "blur": lambda pixels, _: cv2.GaussianBlur(pixels, (0, 0), 3),
     "noise": lambda pixels, rng: pixels + rng.normal(0, 20, pixels.shape),
     "banding": lambda pixels, _: pixels // 32 * 32 + 16,
-    "missing texture": lambda pixels, _: np.zeros_like(pixels) + np.uint8([255, 0, 255]),
+    "missing texture": lambda pixels, _: np.full_like(pixels, (255, 0, 255)),
     "flat shading": lambda pixels, _: cv2.medianBlur(pixels, 15),
 }
 
@@ -47,7 +47,7 @@ def maps(real: str, folders: list[str], frames: int) -> pl.DataFrame:
     rng, found = np.random.default_rng(0), []
     for dataset in inputs_of(real, *folders, frames=frames).others():
         with tempfile.TemporaryDirectory() as scratch:
-            regions = {}
+            regions: dict[str, tuple[str, np.ndarray]] = {}
             for _, pixels in read_pixels(dataset.source, dataset.frames):
                 for name, fault in FAULTS.items():
                     corner = rng.uniform(0, 1 - REGION, 2)
@@ -61,9 +61,10 @@ def maps(real: str, folders: list[str], frames: int) -> pl.DataFrame:
                     cv2.imwrite(f"{scratch}/{frame}", planted[..., ::-1])
                     regions[frame] = name, corner
             inputs = inputs_of(real, scratch)
-            by_name = {one.name: one for one in inputs.others()}
-            pictures = CachedPictures(inputs.store, inputs.yardstick.model, by_name.get)
-            tiled = pictures.tiles(*by_name, list(regions))
+            (faulty_set,) = inputs.others()
+            find = {faulty_set.name: faulty_set}.get
+            pictures = CachedPictures(inputs.store, inputs.yardstick.model, find)
+            tiled = pictures.tiles(faulty_set.name, list(regions))
         for (name, corner), tiles in zip(regions.values(), tiled, strict=True):
             assert tiles
             heat = FrameHeat.of(tiles, inputs.yardstick.reference.centre)

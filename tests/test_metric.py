@@ -1,4 +1,5 @@
 import json
+import pickle
 import socket
 import subprocess
 import sys
@@ -14,15 +15,14 @@ from tests.test_loss import batch_of
 RANK = """
 import json, sys, torch
 from sedd_ops import SeddMetric
-rank, port, file = int(sys.argv[1]), sys.argv[2], sys.argv[3]
+rank, (port, file, folder) = int(sys.argv[1]), sys.argv[2:]
 torch.distributed.init_process_group("gloo", f"tcp://127.0.0.1:{port}", rank=rank, world_size=2)
 real, images = torch.load(file)
-metric, found = SeddMetric(real[rank::2]), []
-for cut in (5, 0):
+found = []
+for metric, cut in ((SeddMetric(real[rank::2]), 5), (SeddMetric(folder), 0)):
     if len(own := (images[:cut], images[cut:])[rank]):
         metric.update(own)
     found.append({name: score.item() for name, score in metric.compute().items()})
-    metric.reset()
 print(json.dumps(found))
 """
 
@@ -68,13 +68,16 @@ def test_real_images_may_come_first_or_as_for_fid_and_batches_do_not_matter(imag
         later.compute()
 
 
-def test_two_processes_give_the_score_of_one_even_if_one_saw_nothing(images, tmp_path, monkeypatch):
+def test_two_processes_give_the_score_of_one_even_if_one_saw_nothing(
+    footage, images, tmp_path, monkeypatch
+):
     torch.save(images, tmp_path / "images.pt")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])  # the loopback
     commands = (
-        [sys.executable, "-c", RANK, rank, str(port), tmp_path / "images.pt"] for rank in "01"
+        [sys.executable, "-c", RANK, rank, str(port), tmp_path / "images.pt", footage / "real"]
+        for rank in "01"
     )
     ranks = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
     try:
@@ -82,10 +85,13 @@ def test_two_processes_give_the_score_of_one_even_if_one_saw_nothing(images, tmp
     finally:
         for rank in ranks:
             rank.kill()
-    alone = SeddMetric(images[0])
-    alone.update(images[1])
+    expected = []
+    for real in (images[0], footage / "real"):
+        alone = pickle.loads(pickle.dumps(SeddMetric(real).clone()))  # as a spawned trainer does
+        alone.update(images[1])
+        expected.append(pytest.approx(scores(alone), rel=1e-3))
     for text in printed:
-        assert json.loads(text.splitlines()[-1]) == [pytest.approx(scores(alone), rel=1e-3)] * 2
+        assert json.loads(text.splitlines()[-1]) == expected
 
 
 def test_the_metric_and_the_loss_take_only_bytes_and_floats_from_0_to_1(workspace, tmp_path):

@@ -187,7 +187,7 @@ def _among_landmarks(gap: Gap) -> str:
     if high < OTHER_CAMERAS[0]:
         return "is closer to your footage than most other real cameras"
     if gap.sedd1 < border[0] and high < border[1]:
-        return "is about as far from your footage as another real camera"
+        return "is no further from your footage than other real cameras"
     if gap.sedd1 <= border[1] or low <= border[0]:
         return "lies between other real cameras and known simulators"
     if low <= SIMULATORS[1]:

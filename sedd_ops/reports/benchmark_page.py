@@ -18,6 +18,7 @@ from sedd_ops.scoring.results import Results, ranked
 
 MOST_SCORES = 1500  # of the history, in the JSON
 MOST_SERIES = 40
+MOST_ROWS = 1500  # the newest, so that the page stays small; the files hold all
 UNFOLDED_ROWS = 25
 
 
@@ -47,6 +48,7 @@ def benchmark_report(
     real = {one.name for one in reference.sets} - {r.name for r in rows if r.role != "reference"}
     others = sorted((one for one in sets if one.name not in real), key=lambda one: one.name)
     accounted = [row for row in rows if row.role == "reference"] + latest[:MOST_SERIES]
+    listed = {row.name for row in (*accounted, *results.all_rows[-MOST_ROWS:])}
     page = render(
         "benchmark.html",
         answer=answer,
@@ -54,7 +56,8 @@ def benchmark_report(
         # Single builds that no gate judges would only repeat the ranking.
         trends=trends if any(one.points[1:] or one.latest.verdict for one in trends) else [],
         more_series=max(len(latest) - MOST_SERIES, 0),
-        rows=rows,
+        rows=[row for row in rows if row.name in listed],
+        more_rows=len(rows) - len(listed),
         unfolded=UNFOLDED_ROWS,
         scale=Scale.for_rows(rows, floor),
         screenings=[

@@ -23,7 +23,7 @@ def headline(gap, floor=FLOOR):
     ("value", "words"),
     [
         (0.03, "as close to your footage as that footage is to itself"),
-        (sum(OTHER_CAMERAS) / 2, "as another real camera"),
+        (sum(OTHER_CAMERAS) / 2, "no further from your footage than other real cameras"),
         ((OTHER_CAMERAS[1] + SIMULATORS[0]) / 2, "between other real cameras and known simulators"),
         (sum(SIMULATORS) / 2, "about as far from your footage as known simulators"),
         (2.0, "further from your footage than most known simulators"),
