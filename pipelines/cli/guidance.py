@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sedd_ops.diagnosis.findings import Diagnosis
     from sedd_ops.gap.screening import Screening
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("sedd_ops.diagnosis")  # shown on standard error, so --json stays JSON
 
 
 def screen(

@@ -27,6 +27,7 @@ class Fix:
     advice: str  # formatted with the parameters
     # Whether a changed sample is still within the reference's own level.
     is_allowed: Callable[[Sequence[Patches]], bool] = lambda _: True
+    is_general: bool = False  # whether it can imitate several simpler fixes, and so names no cause
 
     def at(self, strength: Strength) -> "Setting":
         # Rounded first, so that the figures in the advice are the very ones that are measured.
@@ -175,6 +176,7 @@ def _colour_transfer(own: Colours, real: Colours) -> Fix:
         _map_lab,
         "in CIE Lab, turn L into {l_scale:.2f} L {l_offset:+.2f}, a into {a_scale:.2f} a "
         "{a_offset:+.2f} and b into {b_scale:.2f} b {b_offset:+.2f}",
+        is_general=True,
     )
 
 

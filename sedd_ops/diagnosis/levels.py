@@ -38,10 +38,14 @@ class Grading:
         self._means = np.array([own.mean(axis=0) for own in cues])
         self._spread = np.sqrt(np.mean([own.var(axis=0) for own in cues], axis=0)) + 0.01
 
+    def allows(self, changed: Sequence[Patches], original: Sequence[Patches]) -> bool:
+        """Whether a sample came nearer to a camera, or lies as near as that camera's frames do."""
+        return self.mismatch(changed) < max(self.mismatch(original), 1)
+
     def mismatch(self, sample: Sequence[Patches]) -> float:
-        """The squared distance to the nearest camera, in units of its frames' own spread."""
+        """The mean squared distance to the nearest camera, in units of its frames' own spread."""
         mean = np.mean([_grading_cues(one.thumbnail) for one in sample], axis=0)
-        return float(np.square((mean - self._means) / self._spread).sum(axis=1).min())
+        return float(np.square((mean - self._means) / self._spread).mean(axis=1).min())
 
 
 def _grading_cues(picture: Picture) -> np.ndarray:

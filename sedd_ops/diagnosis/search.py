@@ -129,7 +129,7 @@ class _Search:
         advised: list[Trial] = []
         others = []
         so_far = self.before
-        for trial in self._ranked(trials):
+        for trial in sorted(trials, key=_merit, reverse=True):
             objection = _objection(trial)
             if not objection:
                 after = self._measure(*(one.setting for one in (*advised, trial)))
@@ -195,11 +195,8 @@ class _Search:
     def _is_allowed(self, fix: Fix, changed: Sequence[Patches]) -> bool:
         if self._grading and fix.kind != "detail":
             # A grade could lower the gap merely by hiding what looks rendered.
-            return self._grading.mismatch(changed) < self._grading.mismatch(self.tuning)
+            return self._grading.allows(changed, self.tuning)
         return fix.is_allowed(changed)
-
-    def _ranked(self, trials: Sequence[Trial]) -> list[Trial]:
-        return sorted(trials, key=lambda trial: -trial.gain)
 
     def _measure(self, *edits: Edit) -> EmbeddedSet:
         sample = self.measured
@@ -214,6 +211,11 @@ class _Search:
     def _embed(self, sample: Sequence[Patches]) -> np.ndarray:
         grams = self._engine(all_crops(sample))
         return self._yardstick.model.embed(grams.reshape(len(sample), -1, grams.shape[1]))
+
+
+def _merit(trial: Trial) -> float:
+    """Its gain. A fix that can imitate the others must beat them by more than chance."""
+    return trial.gain_interval[0] if trial.setting.fix.is_general else trial.gain
 
 
 def _objection(effect: Effect) -> str:

@@ -157,7 +157,8 @@ def _usable(datasets: Sequence[StudyDataset]) -> tuple[list[StudyDataset], list[
 
 
 def _starter_families(datasets: Sequence[StudyDataset]) -> set[str]:
-    names = set(pl.read_csv(STARTER_SOURCES)["dataset"])
+    sources = pl.read_csv(STARTER_SOURCES, columns=["dataset", "family"])
+    names = {*sources["dataset"], *sources["family"]}
     return {str(one.family) for one in datasets if str(one.family).lower() in names}
 
 
@@ -286,10 +287,8 @@ def _with_training(
         turn: _Turn, training: Dataset, scored: list[StudyDataset], label: str, families: set[str]
     ) -> Evidence:
         log.info("Training on %s against %s", turn.camera.name, training.name)
-        # As in a workspace, the model is fitted to the whole camera, and the yardstick then
-        # leaves out the half that was trained on.
-        real, whole = [turn.reference], [turn.camera.dataset]
-        with retrain(real, [training], measured_to=whole, recipe=recipe, store=store) as found:
+        real = [turn.reference]
+        with retrain(real, [training], measured_to=real, recipe=recipe, store=store) as found:
             return gather_evidence(
                 found.yardstick,
                 found.store,
@@ -300,15 +299,14 @@ def _with_training(
             )
 
     unseen = [one for one in datasets if one.family not in known]
-    halved = [turn for turn in turns if turn.scored and turn.scored[0].origin == OWN_DRIVES]
     renders = [one for one in unseen if one.origin == "synthetic"]
     if len({one.family for one in renders}) > 1:
-        for turn, one in zip(halved, cycle(renders), strict=False):
+        for turn, one in zip(turns, cycle(renders), strict=False):
             families = known | {str(one.family)}
-            yield trained(turn, one.dataset, turn.scored[1:], _WITH_RENDERS, families)
+            yield trained(turn, one.dataset, turn.scored, _WITH_RENDERS, families)
     clips = [(one, halve(one.dataset, seed=0)) for one in unseen if one.origin == "neural"]
     divided = [(halves[0], replace(one, dataset=halves[1])) for one, halves in clips if halves]
-    for turn, (earlier, later) in zip(halved, cycle(divided), strict=False):
+    for turn, (earlier, later) in zip(turns, cycle(divided), strict=False):
         cameras = [one for one in turn.scored if one.origin == "real" and one.family not in known]
         yield trained(turn, earlier, [later, *cameras], _WITH_NEURAL, known)
 

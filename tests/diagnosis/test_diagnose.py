@@ -1,9 +1,17 @@
+import json
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 
+import sedd_ops
+from pipelines.cli import guidance
 from sedd_ops import Source, Workspace
 from sedd_ops.base.errors import SeddError
 from sedd_ops.demo.photographs import pan, photographs
@@ -26,6 +34,16 @@ def copy_changed(source, target, change):
 
 def gamma_twice(pixels):
     return np.rint(255 * (pixels / 255) ** (1 / 2.2))
+
+
+def through_ffmpeg(pixels, cube):
+    graph = av.filter.Graph()
+    height, width, _ = pixels.shape
+    source = graph.add_buffer(width=width, height=height, format="rgb24", time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("lut3d", file=str(cube)), graph.add("buffersink"))
+    graph.configure()
+    graph.push(av.VideoFrame.from_ndarray(pixels, "rgb24"))
+    return graph.pull().to_ndarray(format="rgb24")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +71,7 @@ def root(footage, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def found(root):
-    return Workspace(root).diagnose(NAME)
+    return Workspace(root).diagnose(NAME, lut=root / "fix.cube")
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +89,12 @@ def without_images(footage, tmp_path_factory):
     return run
 
 
+def test_gamma_applied_twice_gets_the_inverse_tone_curve(found):
+    assert found.fixes[0].name == "tone_curve"
+    assert found.fixes[0].parameters["gamma"] == pytest.approx(2.2, rel=0.2)
+    assert "vignetting" not in [fix.name for fix in found.fixes]
+
+
 def test_only_sure_gains_are_advised_and_no_other_fix_reads_as_an_order(found):
     assert all(fix.gain_interval[0] > 0 for fix in found.fixes)
     assert any(fix.gain_interval[0] <= 0 for fix in found.others)
@@ -78,6 +102,25 @@ def test_only_sure_gains_are_advised_and_no_other_fix_reads_as_an_order(found):
     for fix, written in zip(found.others, found.as_dict()["not_recommended"], strict=True):
         assert written["advice"].startswith("not advised: ")
         assert fix.setting.advice.lower() not in page
+
+
+def test_the_lut_gives_the_promised_gain_in_another_library(found, root, footage, tmp_path):
+    cube = root / "fix.cube"
+    assert cube.read_bytes() == Path(found.report).with_suffix(".cube").read_bytes()
+    fixed = copy_changed(root / "planted", tmp_path / "fixed", lambda p: through_ffmpeg(p, cube))
+    results = sedd_ops.compare(footage / "real", root / "planted", fixed, night="keep")
+    gain = results["planted"].gap.sedd1 - results["fixed"].gap.sedd1
+    low, high = found.lut.gain_interval
+    assert 0 < low < gain < high
+    assert gain == pytest.approx(found.lut.gain, rel=0.25)
+
+
+def test_the_figures_are_written_with_their_date(found):
+    written = json.loads(Path(found.report).with_suffix(".json").read_text())
+    assert datetime.now(UTC) - datetime.fromisoformat(written["date"]) < timedelta(hours=1)
+    table = pl.read_parquet(Path(found.report).with_suffix(".parquet")).filter("recommended")
+    assert table["gain"].to_list() == [fix["gain"] for fix in written["fixes"]]
+    assert json.loads(table["parameters"][0]) == written["fixes"][0]["parameters"]
 
 
 def test_the_page_shows_the_advice_and_its_date(found, page):
@@ -97,3 +140,13 @@ def test_the_reference_s_own_camera_gets_no_advice(without_images, footage):
 def test_too_few_frames_are_refused(without_images, footage):
     with pytest.raises(SeddError, match="found 7, need at least 8"):
         without_images(footage / "other-real", max_frames=7)
+
+
+def test_the_command_says_whether_it_wrote_the_lut(found, root, monkeypatch, caplog):
+    for result, expected in ((found, "Wrote"), (replace(found, lut=None), "was not written")):
+        monkeypatch.setattr(Workspace, "diagnose", lambda *_, result=result, **__: result)
+        with caplog.at_level("INFO", "sedd_ops"):
+            guidance.diagnose(NAME, root / "fix.cube", root)
+        assert expected in caplog.messages[-1]
+    with pytest.raises(SeddError, match=r"ends in \.cube"):
+        guidance.diagnose(NAME, root / "sedd.toml", root)

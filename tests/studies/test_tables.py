@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.training.fit import fit_to_reference
 
 
 def rows(study):
@@ -12,10 +13,11 @@ def test_gaps_are_from_the_named_split_to_the_reference_s_validation_split(run, 
     real = cut("real", "reference", val=5, test=5)
     flat = cut("flat", "training", val=5, test=6)
     study = run("tables", [real, flat])
+    fitted = fit_to_reference(model, [real.split("val")], store)  # it must not see the test split
 
     def centre(one, split):
         part = one.dataset.with_frames(one.dataset.frames.filter(split=split))
-        return store.embed(part, model).mean(axis=0)
+        return store.embed(part, fitted).mean(axis=0)
 
     for table, one, split in (("I", flat, "val"), ("III", flat, "test"), ("III", real, "test")):
         expected = np.linalg.norm(centre(one, split) - centre(real, "val"))

@@ -103,16 +103,19 @@ def test_what_is_left_out_or_was_trained_on_is_named(found):
     assert found.notes[1].endswith("order leaves out: CARLA.")
     marked = found.evidence.gaps.filter("trained_on")
     assert set(marked.filter(recipe="default")["dataset"]) == {"town"}
-    # Every frame of flat was trained on, so none is left to score.
-    assert "flat" not in found.evidence.of_recipe("default, with renders").gaps["dataset"]
+    # Every frame of the added renderer was trained on, so none is left to score.
+    scored = found.evidence.of_recipe("default, with renders").gaps
+    unseen = scored.filter(origin="synthetic", trained_on=False).select("reference", "dataset")
+    assert unseen.rows() == [("other-real", "textured"), ("real", "flat")]
 
 
-def test_one_renderer_is_added_and_the_paper_s_recipe_gets_its_updates(found, trainings):
+def test_renderers_are_added_in_turn_and_the_paper_s_recipe_gets_its_updates(found, trainings):
     assert [training[:2] for training in trainings] == [
-        ("default", ["real", "flat"]),
+        ("default", ["other-real", "flat"]),
+        ("default", ["real", "textured"]),
         ("paper", ["real", "flat"]),
     ]
-    assert len(trainings[1][2].curves["contrastive"]) == 2
+    assert len(trainings[-1][2].curves["contrastive"]) == 2
     assert {"default.order_change_by_training", "paper.codec_shift"} <= found.metrics.keys()
 
 
