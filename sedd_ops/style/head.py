@@ -19,7 +19,7 @@ HIDDEN = 96
 # Damage points nearly the same way as rendering. At a right angle it could not make up for the
 # signs of rendering that it hides, and in parallel the two could not be told apart.
 _DAMAGE_DIRECTION = (0.96, 0.28)
-RUINED = 1.8  # rendering plus damage of a crop that is broken beyond doubt
+RUINED = 1.6  # rendering plus damage of a crop that is broken beyond doubt
 
 
 class DefaultHead(nn.Module):
@@ -44,7 +44,7 @@ class DefaultHead(nn.Module):
         # and works them out from these moments of the training data.
         self.register_buffer("whitening", torch.zeros(GRAM_VALUES, DIRECTIONS, dtype=torch.half))
         self.register_buffer("rendered_means", torch.zeros(axes, DIRECTIONS))
-        self.register_buffer("hidden_moment", torch.eye(HIDDEN + 1))
+        self.register_buffer("hidden_moment", torch.zeros(HIDDEN + 1, HIDDEN + 1))
 
     def forward(self, grams: torch.Tensor) -> torch.Tensor:
         centred = grams - self.centre
@@ -85,8 +85,9 @@ def damage_part(logit: torch.Tensor, rendering: torch.Tensor) -> torch.Tensor:
     What a broken crop's render score says then hardly matters, so one more fault cannot pass for
     a repair.
     """
-    evidence = functional.softplus(logit)
-    return evidence / (evidence + 1.5) * functional.softplus(RUINED - rendering, beta=5)
+    # Real footage has fog and motion blur too, so the same signs count for more on a render.
+    evidence = functional.softplus(logit + 4 * (rendering - 0.5))
+    return evidence / (evidence + 1.2) * functional.softplus(RUINED - rendering, beta=5)
 
 
 class SigmoidHead(nn.Module):
@@ -132,5 +133,6 @@ def load_head(weights: Mapping[str, torch.Tensor]) -> nn.Module:
         else:
             head = SigmoidHead() if "look.weight" in weights else PaperHead()
     types = {name: tensor.dtype for name, tensor in head.state_dict().items()}
-    head.load_state_dict({name: weights[name].to(types[name]) for name in types}, assign=True)
+    copies = {name: weights[name].to(kind, copy=True) for name, kind in types.items()}
+    head.load_state_dict(copies, assign=True)
     return head.requires_grad_(False)

@@ -36,6 +36,8 @@ class StyleModel:
     recipe: str
     trained_on: frozenset[str] = frozenset()  # checksums of frames that no score may use
     lineage: Lineage = "scratch"  # what the model descends from
+    # How much lower the reference's own frames score than its camera's other drives would.
+    optimism: float = 0.0
 
     def __post_init__(self) -> None:
         self.head.requires_grad_(False)
@@ -85,7 +87,7 @@ class StyleModel:
             "trained_on": sorted(self.trained_on),
         }
         if isinstance(self.head, DefaultHead):  # the other heads keep format 1, and so their ids
-            settings |= {"format": MODEL_FORMAT, "lineage": self.lineage}
+            settings |= {"format": MODEL_FORMAT, "lineage": self.lineage, "optimism": self.optimism}
         tensors = {"settings": torch.tensor(np.frombuffer(json.dumps(settings).encode(), np.uint8))}
         parts = {"trunk": self.featurizer.trunk.weights, "head": self.head.state_dict()}
         for part, weights in parts.items():
@@ -117,9 +119,15 @@ class StyleModel:
         views = Views(settings["crop_size"], zones)
         featurizer = Featurizer(Trunk(_part(tensors, "trunk.")), views, settings["gram_form"])
         head = load_head(_part(tensors, "head."))
-        lineage = settings["lineage"] if settings["format"] > 1 else _unrecorded_lineage(head)
-        trained_on = frozenset(settings["trained_on"])
-        return cls(featurizer, head, settings["bandwidth"], settings["recipe"], trained_on, lineage)
+        return cls(
+            featurizer,
+            head,
+            settings["bandwidth"],
+            settings["recipe"],
+            frozenset(settings["trained_on"]),
+            settings.get("lineage") or _unrecorded_lineage(head),
+            settings.get("optimism", 0.0),
+        )
 
 
 def _unrecorded_lineage(head: nn.Module) -> Lineage:

@@ -10,7 +10,7 @@ from sedd_ops.style.views import Views
 from sedd_ops.training import camera
 from sedd_ops.training.damage import damage
 
-COPIES_VERSION = 7  # part of the cache key: raise it when any copy's pixels change
+COPIES_VERSION = 8  # part of the cache key: raise it when any copy's pixels change
 ROUNDS = 2
 _WIDTHS = (320, 2400)  # of a frame through another camera
 _SMALLEST_SIDE = 16  # something is left of it after two resizes
@@ -29,7 +29,7 @@ class Copy(IntEnum):
     VEILED = 7
     DAMAGED = 8
     WORSE = 9  # the same fault, stronger
-    DAMAGED_AGAIN = 10  # another fault on top of that
+    DAMAGED_AGAIN = 10  # another fault, a veil or a codec on top of that
 
 
 STORED_OTHERWISE = slice(Copy.JPEG, Copy.REGRADED)
@@ -96,8 +96,8 @@ def _damage_in_steps(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     fault, other_fault = rng.integers(2**63, size=2).tolist()
     mild = rng.uniform(0, 0.5)
     worse = damage(crop, mild + rng.uniform(0.15, 0.5), fault)
-    if rng.random() < 0.2:
-        again = camera.veil(worse, rng)
+    if rng.random() < 0.35:
+        again = (camera.veil, camera.veil, camera.recode)[rng.integers(3)](worse, rng)
     else:
         again = damage(worse, rng.random(), other_fault)
     return np.stack([damage(crop, mild, fault), worse, again])

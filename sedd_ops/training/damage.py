@@ -10,24 +10,26 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sedd_ops.training.camera import as_pixels, jpeg
+from sedd_ops.training.camera import add_grain, as_pixels, jpeg, recode
 
 Operator = Callable[[np.ndarray, float, Generator], np.ndarray]
 _CHROMA = np.eye(3) - 1 / 3  # removes a colour's grey part
 
 
 def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
-    """One or two random operators; sometimes the broken picture is then stored as a JPEG."""
+    """One or two random operators; sometimes the broken picture then gets grain or a codec."""
     rng = np.random.default_rng(seed)
     for choice in rng.choice(len(OPERATORS), size=1 + (rng.random() < 0.1), replace=False):
         broken = OPERATORS[choice](pixels.astype(np.float32), strength, rng.spawn(1)[0])
         pixels = as_pixels(broken)
-    return jpeg(pixels, int(rng.integers(75, 96))) if rng.random() < 0.2 else pixels
+    if rng.random() < 0.15:
+        pixels = add_grain(pixels, rng)
+    return recode(pixels, rng) if rng.random() < 0.25 else pixels
 
 
 def _soften(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """A random smoothing kernel, from a streak to a round spot."""
-    reach = 2.2 + 6 * strength**2
+    reach = 2.4 + 6 * strength**2
     y, x = np.mgrid[-15:16, -15:16]
     angle, roundness = rng.uniform(0, np.pi), min(rng.uniform(0.1, 2), 1)
     along = (x * np.cos(angle) + y * np.sin(angle)) / reach
@@ -73,6 +75,11 @@ def _quantise(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     axes = np.linalg.qr(np.eye(3) + rng.choice([0.02, 1]) * rng.normal(size=(3, 3)))[0]
     step, phase = 5 * 20**strength, rng.random() + rng.choice([0, 0, 0.3]) * rng.normal(size=3)
     return (np.rint(image @ axes / step + phase) - phase) * step @ axes.T
+
+
+def _compress(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
+    """The blocks of a starved codec."""
+    return jpeg(as_pixels(image), round(rng.uniform(14, 22) * 0.15**strength))
 
 
 def _bend(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
@@ -216,7 +223,8 @@ def _tint(rng: Generator) -> np.ndarray:
 
 # Lost detail and wrong colours most easily pass for another camera, so they are drawn more often.
 OPERATORS: tuple[Operator, ...] = (
-    *(_soften, _flatten, _resample, _quantise, _discolour, _ghost) * 2,
-    *(_bend, _recolour, _wash_out, _ring, _clip, _pattern, _noise, _displace),
-    *(_facet, _repaint, _collage, _fill),
+    *(_soften, _ghost) * 3,
+    *(_flatten, _resample, _quantise, _discolour, _clip) * 2,
+    *(_bend, _recolour, _wash_out, _ring, _pattern, _noise, _displace),
+    *(_compress, _facet, _repaint, _collage, _fill),
 )

@@ -12,7 +12,7 @@ from torch.nn import functional
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.head import DIRECTIONS, FEATURES, DefaultHead, damage_part, rendering_part
 from sedd_ops.training.copies import BROKEN, INTACT, ROUNDS, STORED_OTHERWISE, Copy
-from sedd_ops.training.fit import fitted_head
+from sedd_ops.training.fit import unfitted_head
 from sedd_ops.training.geometry import find_components, fit_geometry
 from sedd_ops.training.loop import Trained
 from sedd_ops.training.recipe import Recipe
@@ -30,8 +30,8 @@ class DefaultSettings:
     weight_decay: float = 0.1
     noise: float = 0.3  # added to the whitened inputs
     camera_noise: float = 0.8  # the same, along the directions in which datasets differ
-    intact_weight: float = 5.0
-    ranking_weight: float = 3.0
+    intact_weight: float = 4.5
+    ranking_weight: float = 4.0
     hiding_weight: float = 6.0
     invariance_weight: float = 0.03
     margin: float = 0.1  # by which a veil or a fault should raise a rendered crop
@@ -71,7 +71,7 @@ class DefaultTrainer:
         head.whitening.copy_(components.axes @ geometry.whitening)
         head.rendered_means[0] = (geometry.rendered_mean - geometry.real_mean) @ geometry.whitening
         head.camera.weight.copy_((components.axes @ geometry.camera).T)
-        self.head = fitted_head(head, [])
+        self.head = unfitted_head(head.state_dict())
 
         sizes = torch.tensor([ROUNDS * len(one) for one in datasets])
         self.labels = torch.tensor(labels).repeat_interleave(sizes)
@@ -147,7 +147,7 @@ def damage_losses(
     """Values are (rounds, copies, crops), with copies as in `Copy`."""
     alarms = functional.softplus(logits + 1)
     # Haze on a camera is weather. On a render it may count as damage, for the signs that it hides.
-    false_alarms = alarms[:, INTACT].mean() + (alarms[:, Copy.VEILED].T * ~is_rendered).mean() / 7
+    false_alarms = alarms[:, INTACT].mean() + (alarms[:, Copy.VEILED].T * ~is_rendered).mean() / 3
     misses = (visibility * functional.softplus(1 - logits))[:, BROKEN].mean() / 2
 
     total = rendering + damage_part(logits, rendering)

@@ -20,7 +20,7 @@ _VEIL_WEIGHT = 20.0
 _STEADY_STORAGE_WEIGHT = 100.0
 _DATASET_WEIGHT = 20.0
 _RIDGE = 1e-3
-_CAMERA_SCALE = 0.5  # puts two cameras about 0.25 apart
+_CAMERA_SCALE = 0.5  # puts two cameras about 0.2 apart
 _MOST_ROUNDS = 600  # for the principal components
 
 

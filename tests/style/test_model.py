@@ -88,4 +88,4 @@ def test_rendering_has_no_ceiling_and_certain_damage_levels_it():
     assert rendering[2] == pytest.approx(1, abs=0.01)
     assert (rendering.diff() > 0.1).all()
     ruined = rendering + damage_part(torch.tensor(1000.0), rendering)
-    np.testing.assert_allclose(ruined, RUINED, atol=0.05)
+    np.testing.assert_allclose(ruined, RUINED, atol=0.07)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from PIL import Image
@@ -40,6 +41,7 @@ def test_a_fitted_model_survives_its_file_and_can_be_fitted_again(starter, real)
     loaded = StyleModel.from_bytes(fitted.to_bytes())
     assert np.array_equal(store.embed(real[1], loaded), store.embed(real[1], fitted))
     assert (loaded.lineage, loaded.trained_on) == ("starter", frozenset())
+    assert loaded.optimism == fitted.optimism > 0
     assert fit_to_reference(loaded, real, store).id == fit_to_reference(starter, real, store).id
 
 
@@ -99,3 +101,25 @@ def test_the_head_has_a_gradient_for_a_single_crop(starter, real):
     fit_to_reference(starter, real, shared_store()).head(crop)[0].backward()
     assert crop.grad.isfinite().all()
     assert crop.grad.abs().sum() > 0
+
+
+def test_optimism_foretells_how_much_higher_unseen_drives_score(starter, frames):
+    store, rides = shared_store(), load(frames / "real/bdd100k", 80)
+    day = rides.frames.filter(pl.col("night") < 0.3)
+    foretold, found = [], []
+    for start in (0, 10, 20):
+        reference = rides.with_frames(day[start : start + 10])
+        unseen = rides.with_frames(pl.concat([day[:start], day[start + 10 :]]))
+        fitted = fit_to_reference(starter, [reference], store)
+        foretold.append(fitted.optimism)
+        found.append(offsets(fitted, reference, [unseen])[0, 0])
+    assert np.mean(found) > 0.05
+    assert np.mean(foretold) == pytest.approx(np.mean(found), rel=0.5)
+
+
+@pytest.mark.parametrize("frames_given", [1, 2])
+def test_a_reference_too_small_to_cross_validate_is_still_fitted(starter, real, frames_given):
+    few = real[0].with_frames(real[0].frames.head(frames_given))
+    fitted = fit_to_reference(starter, [few], shared_store())
+    assert np.isfinite(shared_store().embed(real[1], fitted)).all()
+    assert 0 <= fitted.optimism < 2

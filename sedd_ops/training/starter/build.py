@@ -20,10 +20,10 @@ from sedd_ops.training.starter import STARTER_SOURCES
 from sedd_ops.training.starter.model import head_file
 from sedd_ops.training.starter.sources import download_sources, write_frames
 
-STARTER_RECIPE = Recipe(start="scratch", epochs=11)
+STARTER_RECIPE = Recipe(start="scratch", epochs=9)
 # Each frame is copied several times, at other places, so that a dataset gives about this many.
-_FRAMES_PER_DATASET = 90
-_MOST_DRAWS = 6
+_FRAMES_PER_DATASET = 120
+_MOST_DRAWS = 8
 
 
 def build_starter(folder: Path, out: Path) -> None:
