@@ -131,7 +131,7 @@ def compress(pixels: np.ndarray, _: Generator, quality: int) -> np.ndarray:
     return jpeg(pixels, quality)
 
 
-# These were first run after the thresholds were fixed.
+# None of these shaped a threshold.
 UNSEEN_FAULTS: dict[str, Change] = {
     "upscaled from a quarter": partial(resample, factor=4),
     "double exposure": lambda pixels, _: cv2.addWeighted(pixels, 0.7, pixels[:, ::-1], 0.3, 0),

@@ -72,7 +72,7 @@ def like_for_like(embedded: EmbeddedSet, reference: Reference) -> LikeForLike | 
             for real, label in zip(reference.sets, labels, strict=True)
         ]
         if min(len(part), sum(map(len, alike))) >= FEWEST_FRAMES:
-            counterpart = Reference(alike, reference.bandwidth)
+            counterpart = Reference(alike, reference.bandwidth, optimism=reference.optimism)
             gap = estimate_sedd1(part, counterpart)
             matched.append((condition, len(part), counterpart))
             rows.append(("like for like", condition, len(part), gap.value, *gap.interval))
@@ -86,7 +86,8 @@ def like_for_like(embedded: EmbeddedSet, reference: Reference) -> LikeForLike | 
     ]
     means = np.concatenate([scored.unit_means] + [real.unit_means for _, _, real in matched])
     conditions = pl.DataFrame(rows, SCHEMA, orient="row").sort("sedd1", descending=True)
-    return LikeForLike(len(scored), length_of_means(terms, means), conditions)
+    sedd1 = reference.allow_for_fit(length_of_means(terms, means))
+    return LikeForLike(len(scored), sedd1, conditions)
 
 
 def _conditions(embedded: EmbeddedSet) -> pl.Series:

@@ -1,7 +1,7 @@
 """The real footage that gaps are measured to, and the floor that chance sets within it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.distances import kernel_means
-from sedd_ops.gap.intervals import TAILS, Term, by_term, unbiased_mmd, unit_weights
+from sedd_ops.gap.intervals import TAILS, Estimate, Term, by_term, unbiased_mmd, unit_weights
 from sedd_ops.gap.pictures import Look
 from sedd_ops.gap.sets import FEWEST_FRAMES, EmbeddedSet, even_samples
 
@@ -47,11 +47,21 @@ class Reference:
     """Real datasets that each weigh the same. Sums over them are computed once, when first used."""
 
     def __init__(
-        self, sets: Sequence[EmbeddedSet], bandwidth: float, look: Look | None = None
+        self,
+        sets: Sequence[EmbeddedSet],
+        bandwidth: float,
+        *,
+        look: Look | None = None,
+        optimism: float = 0.0,
     ) -> None:
-        """`look` is for sets that have no thumbnails to take it from."""
+        """`look` is for sets that have no thumbnails to take it from.
+
+        A model that was fitted to these frames flatters them: the same camera's other drives lie
+        further off by `optimism`.
+        """
         self.sets = tuple(sorted((real for real in sets if len(real)), key=lambda real: real.name))
         self.bandwidth = bandwidth
+        self.optimism = optimism
         self._look = look
         if len(self) < FEWEST_FRAMES:
             raise SeddError(
@@ -65,9 +75,16 @@ class Reference:
         return sum(map(len, self.sets))
 
     def replacing(self, other: EmbeddedSet) -> "Reference":
-        """The same reference with `other` in place of the set of that name."""
+        """The same reference with `other` in place of the set of that name.
+
+        It is for comparing the reference with its own frames, which a fit flatters alike.
+        """
         sets = [other if real.name == other.name else real for real in self.sets]
-        return Reference(sets, self.bandwidth, self._look)
+        return Reference(sets, self.bandwidth, look=self._look)
+
+    def allow_for_fit(self, gap: Estimate) -> Estimate:
+        """Lower an interval's end by as much as the fit may have added to the gap."""
+        return replace(gap, low=max(gap.low - self.optimism, 0.0))
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -130,8 +147,11 @@ class Reference:
             unbiased_mmd(terms, self.sample.kernel_means[np.ix_(units, units)])
             for terms, units in self.sample._halvings()
         ]
-        low1, median1, high1 = np.quantile(sedd1, [TAILS[0], 0.5, TAILS[1]]).tolist()
-        low2, median2, high2 = np.quantile(sedd2, [TAILS[0], 0.5, TAILS[1]]).tolist()
+        # Both halves shaped the fit, and new footage of the same camera has not.
+        optimism2 = 2 * (1 - np.exp(-(self.optimism**2) / (2 * self.bandwidth**2)))
+        levels = [TAILS[0], 0.5, TAILS[1]]
+        low1, median1, high1 = (np.quantile(sedd1, levels) + self.optimism).tolist()
+        low2, median2, high2 = (np.quantile(sedd2, levels) + optimism2).tolist()
         few = ", ".join(real.name for real in self.sets if real.units.are_blocks)
         return Gap(
             frames=len(self),

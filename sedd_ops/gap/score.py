@@ -15,7 +15,8 @@ __all__ = ["Gap", "estimate_sedd1", "measure_gap", "measure_own_gap"]
 
 def measure_gap(candidate: EmbeddedSet, reference: Reference) -> Gap:
     """Both scores with 95% intervals, which allow for the sampling of drives on both sides."""
-    sedd1 = estimate_sedd1(candidate, reference)
+    as_fitted = _sedd1_as_fitted(candidate, reference)
+    sedd1 = reference.allow_for_fit(as_fitted)
     sample, real = candidate.sample(MOST_KERNEL_FRAMES), reference.sample
     side = (sample.embeddings, sample.units.of_frame)
     own = kernel_means(*side, *side, bandwidth=real.bandwidth)
@@ -23,6 +24,9 @@ def measure_gap(candidate: EmbeddedSet, reference: Reference) -> Gap:
     products = np.block([[own, cross], [cross.T, real.kernel_means]])
     terms = [Term(1, sample.units.counts), *real.terms]
     sedd2 = unbiased_mmd(terms, products)
+    low, high = _sedd2_interval(sedd2, length_of_products(terms, products))
+    if low > 0 and as_fitted.low > 0:
+        low *= (sedd1.low / as_fitted.low) ** 2
 
     notes = list(candidate.units.notes)
     if shared := candidate.lost.get("shared"):
@@ -38,13 +42,17 @@ def measure_gap(candidate: EmbeddedSet, reference: Reference) -> Gap:
         sedd1=sedd1.value,
         sedd2=sedd2,
         sedd1_interval=sedd1.interval,
-        sedd2_interval=_sedd2_interval(sedd2, length_of_products(terms, products)),
+        sedd2_interval=(low, high),
         notes=tuple(notes),
     )
 
 
 def estimate_sedd1(candidate: EmbeddedSet, reference: Reference) -> Estimate:
     """SEDD1 alone, in time linear in the frames."""
+    return reference.allow_for_fit(_sedd1_as_fitted(candidate, reference))
+
+
+def _sedd1_as_fitted(candidate: EmbeddedSet, reference: Reference) -> Estimate:
     candidate.require_enough()
     terms = [Term(1, candidate.units.counts), *reference.terms]
     return length_of_means(terms, np.concatenate([candidate.unit_means, reference.unit_means]))

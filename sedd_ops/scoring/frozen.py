@@ -41,6 +41,7 @@ class Frozen:
             "reference_version": self.reference_version,
             "names": [part.name for part in self.reference.sets],
             "bandwidth": self.reference.bandwidth,
+            "optimism": self.reference.optimism,
             "floor": floor.as_dict() if floor else None,
             "look": asdict(look) if look else None,
         }
@@ -72,7 +73,7 @@ class Frozen:
         return cls(
             arrays["model"].tobytes(),
             facts["model_version"],
-            Reference(parts, facts["bandwidth"], look),
+            Reference(parts, facts["bandwidth"], look=look, optimism=facts.get("optimism", 0.0)),
             facts["reference_version"],
         )
 

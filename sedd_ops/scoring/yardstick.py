@@ -54,7 +54,8 @@ class Yardstick:
         """`real` holds whole datasets. The reference is their frames that were not trained on."""
         version = reference_version(model.id, [footage_key(one.frames) for one in real])
         unseen = [_unseen(one, model) for one in real]
-        return cls(model, model_version, Reference(unseen, model.bandwidth), version)
+        reference = Reference(unseen, model.bandwidth, optimism=model.optimism)
+        return cls(model, model_version, reference, version)
 
     @classmethod
     def from_frozen(cls, frozen: Frozen) -> Self:

@@ -139,3 +139,15 @@ def test_a_tiny_reference_has_no_floor_and_no_own_row():
     assert reference.floor is None
     with pytest.raises(SeddError, match="found 7, need at least 10"):
         measure_own_gap("real", reference)
+
+
+def test_a_fit_s_optimism_raises_the_floor_and_lowers_only_the_lower_end_of_a_gap():
+    rng = np.random.default_rng(0)
+    plain, batch = real(rng), simulated("batch", rng, [8] * 6, offset(3))
+    fitted = Reference(plain.sets, plain.bandwidth, optimism=0.5)
+    before, after = measure_gap(batch, plain), measure_gap(batch, fitted)
+    assert (after.sedd1, after.sedd2) == (before.sedd1, before.sedd2)
+    assert np.subtract(before.sedd1_interval, after.sedd1_interval) == pytest.approx([0.5, 0])
+    assert 0 < after.sedd2_interval[0] < before.sedd2_interval[0]
+    assert fitted.floor.sedd1 == pytest.approx(plain.floor.sedd1 + 0.5)
+    assert measure_own_gap("real", fitted) == measure_own_gap("real", plain)
