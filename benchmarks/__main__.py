@@ -25,6 +25,8 @@ PARTS = {
         commands.sample_workspace,
         reading.decoding,
         reading.listing,
+        reading.videos,
+        reading.cache_lookup,
     )
 }
 

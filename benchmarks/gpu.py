@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -41,13 +42,13 @@ def main() -> None:
     decoder = "GPU" if decodes_jpegs(device) else "CPU"
     print(
         f"{torch.cuda.get_device_name(device)} with {usable_cores()} cores, under PyTorch "
-        f"{torch.__version__}. JPEGs are decoded on the {decoder}."
+        f"{torch.__version__}. Large JPEGs are decoded on the {decoder}."
         "\n\n| Measure | Found |\n|---|---|",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as scratch:
         gaps_agree = check_gaps(sets, Path(scratch))
-        refusals_agree = check_refusals(sets["real/bdd100k"], Path(scratch, "damaged"))
+        refusals_agree = check_refusals(sets["real/nuscenes"], Path(scratch, "damaged"))
     for name, frames_per_core in RATE_SETS.items():
         count = max(frames_per_core * min(usable_cores(), 16), FRAMES_WORTH_PROCESSES)
         print(measure_rate(name, sets[name], count), flush=True)
@@ -65,7 +66,7 @@ def check_refusals(jpegs: Sequence[bytes], folder: Path) -> bool:
     """Files that are cut short, have lost a part, or have a part overwritten, and sound ones."""
     rng = np.random.default_rng(0)
     files = []
-    for content in jpegs[:50]:
+    for content in islice(cycle(jpegs), 50):
         place = int(rng.integers(1000, len(content) - 1000))
         head, tail = content[:place], content[place + 500 :]
         files += [content, head, head + b"\xff\xd9", head + tail, head + rng.bytes(500) + tail]

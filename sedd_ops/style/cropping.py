@@ -19,6 +19,7 @@ from sedd_ops.style.views import Views, view_seed
 
 # A guess at what the night filter will drop. Where it is wrong, the frame is decoded once more.
 _LIKELY_NIGHT = 0.75
+_MIN_GPU_WIDTH = 1536  # the preview of a narrower JPEG costs as much as decoding it whole
 _MAX_GPU_PIXELS = 10_000_000  # a GPU holds a batch of whole frames at once
 
 
@@ -111,7 +112,8 @@ class Cropper:
             height, width, _, subsampling = simplejpeg.decode_jpeg_header(content)
         except ValueError:
             return None
-        fits = min(height, width) >= self.views.size and height * width <= _MAX_GPU_PIXELS
+        is_large = width >= _MIN_GPU_WIDTH and height >= self.views.size
+        fits = is_large and height * width <= _MAX_GPU_PIXELS
         # The hardware reads only baseline files, which have this frame header.
         is_baseline = b"\xff\xc0\0\x11\x08" + height.to_bytes(2) + width.to_bytes(2) in content
         if not (fits and is_baseline and subsampling == "420"):

@@ -78,22 +78,23 @@ def test_a_decoder_is_used_only_once_it_has_shown_the_cpus_pixels(fault, monkeyp
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    image = picture(200, 300)
+    image = picture(120, 1600)
     sound = encoded(image, quality=90)
     turned = Image.Exif()
     turned[0x0112] = 6
     files = {
         "sound.jpg": sound,
-        "larger.jpg": encoded(picture(241, 333), quality=90),
+        "larger.jpg": encoded(picture(131, 1777), quality=90),
         "progressive.jpg": encoded(image, progressive=True),
         "full-colour.jpg": encoded(image, subsampling=0),
         "grey.jpg": encoded(image.convert("L")),
-        "tiny.jpg": encoded(picture(50, 120)),
+        "low.jpg": encoded(picture(50, 1600)),
+        "narrow.jpg": encoded(picture(120, 640)),
         "turned.jpg": encoded(image, exif=turned),
         "lossless.png": encoded(image, "png"),
         "bad-cut.jpg": sound[:9000],
         "bad-closed.jpg": sound[:9000] + b"\xff\xd9",
-        "bad-hole.jpg": sound[:5000] + sound[9000:],
+        "bad-hole.jpg": sound[:5000] + sound[25000:],
         "bad-empty.jpg": b"",
     }
     folder = tmp_path_factory.mktemp("mixed")
