@@ -38,6 +38,7 @@ class StyleModel:
     lineage: Lineage = "scratch"  # what the model descends from
     # How much lower the reference's own frames score than its camera's other drives would.
     optimism: float = 0.0
+    base: str = ""  # `base_id`, where that is not the model's own id
 
     def __post_init__(self) -> None:
         self.head.requires_grad_(False)
@@ -45,6 +46,14 @@ class StyleModel:
     @cached_property
     def id(self) -> str:
         return checksum(self.to_bytes())[:16]
+
+    @property
+    def base_id(self) -> str:
+        """Names the model apart from any fit to a reference.
+
+        A fitted model's `id` differs between processors, as Gram vectors do in their last bits.
+        """
+        return self.base or self.id
 
     @property
     def notice(self) -> str:
@@ -87,7 +96,12 @@ class StyleModel:
             "trained_on": sorted(self.trained_on),
         }
         if isinstance(self.head, DefaultHead):  # the other heads keep format 1, and so their ids
-            settings |= {"format": MODEL_FORMAT, "lineage": self.lineage, "optimism": self.optimism}
+            settings |= {
+                "format": MODEL_FORMAT,
+                "lineage": self.lineage,
+                "optimism": self.optimism,
+                "base": self.base,
+            }
         tensors = {"settings": torch.tensor(np.frombuffer(json.dumps(settings).encode(), np.uint8))}
         parts = {"trunk": self.featurizer.trunk.weights, "head": self.head.state_dict()}
         for part, weights in parts.items():
@@ -127,6 +141,7 @@ class StyleModel:
             frozenset(settings["trained_on"]),
             settings.get("lineage") or _unrecorded_lineage(head),
             settings.get("optimism", 0.0),
+            settings.get("base", ""),
         )
 
 

@@ -13,6 +13,7 @@ import polars as pl
 import torch
 from torch.nn import functional
 
+from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.style.head import DefaultHead, damage_part, load_head, rendering_part
 from sedd_ops.style.model import StyleModel
@@ -55,11 +56,14 @@ def add_renderers(
 ) -> StyleModel:
     """The model with one more render axis per dataset, fitted to no reference."""
     weights = model.head.state_dict()
-    means = [store.grams(sample).mean((0, 1), np.float64) for sample in _samples(synthetic, 1)]
+    samples = _samples(synthetic, 1)
+    means = [store.grams(sample).mean((0, 1), np.float64) for sample in samples]
     centred = torch.from_numpy(np.stack(means)) - weights["centre"]
     whitened = (centred @ weights["whitening"].double()).float()
     weights["rendered_means"] = torch.cat([weights["rendered_means"], whitened])
-    return replace(model, head=unfitted_head(weights), optimism=0.0)
+    checksums = [sample.frames["checksum"].to_list() for sample in samples]
+    base = fingerprint(model.base_id, checksums)[:16]
+    return replace(model, head=unfitted_head(weights), optimism=0.0, base=base)
 
 
 def unfitted_head(weights: dict[str, torch.Tensor]) -> DefaultHead:
@@ -107,7 +111,8 @@ def _fit(model: StyleModel, grams: list[np.ndarray], folds: list[np.ndarray]) ->
         unseen[left_out] = reference.scores(*reference.solve(~left_out))[left_out]
     excess = reference.shares(torch.ones_like(left_out)).mean(dim=0) @ (unseen - seen)
     head = _with_fit(model.head.state_dict(), *whole)
-    return replace(model, head=head, optimism=round(max(float(excess), 0.0), 3))
+    optimism = round(max(float(excess), 0.0), 3)
+    return replace(model, head=head, optimism=optimism, base=model.base_id)
 
 
 class _Reference:

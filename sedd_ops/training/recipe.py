@@ -17,8 +17,8 @@ class Recipe(BaseModel):
     )
     epochs: int | None = Field(None, ge=1, description="Unset: the recipe's own number.")
     temperature: float | None = Field(None, gt=0, description="Of the paper's contrastive loss.")
-    contrastive_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
-    center_weight: float | None = Field(None, ge=0, description="0 switches that loss off.")
+    contrastive_weight: float | None = Field(None, ge=0, description="The paper's; 0 is off.")
+    center_weight: float | None = Field(None, ge=0, description="The paper's; 0 is off.")
 
     @model_validator(mode="after")
     def _needs_a_loss(self) -> "Recipe":
@@ -30,3 +30,10 @@ class Recipe(BaseModel):
     def overrides(self) -> dict[str, Any]:
         """The values that replace the recipe's own."""
         return self.model_dump(exclude={"recipe", "seed", "start"}, exclude_none=True)
+
+    @property
+    def unused(self) -> list[str]:
+        """The settings that were given and that this recipe and start have no use for."""
+        if self.recipe == "paper":
+            return []
+        return [name for name in self.overrides if name != "epochs" or self.start == "starter"]

@@ -1,5 +1,6 @@
 """Train a style model by either recipe."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.sample import AUGMENTED_FRAMES, capped
 from sedd_ops.training.starter.model import starter_for
 
+logger = logging.getLogger(__name__)
+
 
 def train(
     real: Sequence[Dataset], synthetic: Sequence[Dataset], *, recipe: Recipe, store: FeatureStore
@@ -26,6 +29,8 @@ def train(
     if not (real and synthetic):
         missing = "synthetic" if real else "real"
         raise SeddError(f"Training has no {missing} frames: add a {missing} dataset to train on.")
+    if recipe.unused:
+        logger.warning("This recipe does not use %s in [training].", ", ".join(recipe.unused))
     datasets, labels = [*real, *synthetic], [0] * len(real) + list(range(1, len(synthetic) + 1))
     if recipe.recipe == "paper":
         from sedd_ops.training.paper import PaperTrainer  # imports torchvision
@@ -33,6 +38,10 @@ def train(
         training = run_trainer(lambda: PaperTrainer(datasets, labels, recipe, store), recipe)
         frames = {dataset.name: len(dataset.frames) for dataset in datasets}
     elif recipe.start == "scratch":
+        logger.warning(
+            "A model trained from scratch ranks unseen cameras and renderers badly unless it has "
+            'many of both. The starter may be used commercially: remove start = "scratch" to use it.'
+        )
         samples = [capped(dataset, AUGMENTED_FRAMES) for dataset in datasets]
         copies = [store.copy_grams(sample, TRAINING_COPIES) for sample in samples]
         training = run_trainer(

@@ -61,6 +61,7 @@ def test_a_training_dataset_raises_its_like_and_keeps_the_order(frames):
     assert StyleModel.from_bytes(tuned.to_bytes()).id == tuned.id
 
     fitted = fit_to_reference(starter_for(store.featurizer), [kitti], store)
+    assert fit_to_reference(tuned, real, store).base_id == tuned.base_id != fitted.base_id
     before, after = (gaps(model, kitti, [*real, *renders, clear]) for model in (fitted, tuned))
     assert after[:2].max() < after[2:].min()
     np.testing.assert_allclose(after[:2], before[:2], atol=0.05)
@@ -81,3 +82,12 @@ def test_a_run_that_diverges_is_an_error_and_not_a_model(footage):
 def test_both_losses_cannot_be_switched_off():
     with pytest.raises(ValidationError, match="keep one loss on"):
         Recipe(contrastive_weight=0, center_weight=0)
+
+
+def test_settings_of_the_papers_losses_are_accepted_and_said_to_be_unused(footage, caplog):
+    sides = [load(footage / "real", 6)], [load(footage / "flat", 6)]
+    plain = train(*sides, recipe=Recipe(), store=shared_store())
+    assert "does not use" not in caplog.text
+    given = train(*sides, recipe=Recipe(epochs=3, temperature=0.1), store=shared_store())
+    assert "does not use epochs, temperature" in caplog.text
+    assert given.model.id == plain.model.id

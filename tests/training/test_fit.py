@@ -31,6 +31,7 @@ def test_a_fit_depends_on_the_frames_alone(starter, real):
     shuffled = [replace(one.with_frames(one.frames.reverse()), name="x") for one in real[::-1]]
     other = fit_to_reference(starter, real[:1], store)
     assert len({starter.id, fitted.id, other.id}) == 3
+    assert starter.id == starter.base_id == fitted.base_id == other.base_id
     assert fit_to_reference(starter, shuffled, store).id == fitted.id
     assert fit_to_reference(other, real, store).id == fitted.id
 
@@ -41,6 +42,7 @@ def test_a_fitted_model_survives_its_file_and_can_be_fitted_again(starter, real)
     loaded = StyleModel.from_bytes(fitted.to_bytes())
     assert np.array_equal(store.embed(real[1], loaded), store.embed(real[1], fitted))
     assert (loaded.lineage, loaded.trained_on) == ("starter", frozenset())
+    assert loaded.base_id == starter.id
     assert loaded.optimism == fitted.optimism > 0
     assert fit_to_reference(loaded, real, store).id == fit_to_reference(starter, real, store).id
 
