@@ -59,9 +59,8 @@ class DefaultTrainer:
         grams = [torch.from_numpy(one).unflatten(1, (ROUNDS, len(Copy))) for one in copies]
         is_rendered = torch.tensor(labels) > 0
         shares = torch.tensor(weights or [1.0] * len(copies))
-        shares /= 2 * torch.where(
-            is_rendered, shares[is_rendered].sum(), shares[~is_rendered].sum()
-        )
+        for side in (is_rendered, ~is_rendered):
+            shares[side] /= 2 * shares[side].sum()
         self.components = components = find_components(grams)
         datasets = [components.project(one) for one in grams]
         geometry = fit_geometry(datasets, is_rendered, shares)
@@ -123,9 +122,8 @@ class DefaultTrainer:
         rounds = torch.multinomial(self.chances, _SUMMARY_ROUNDS, replacement=True)
         hidden = head.activations(self.features(self.inputs[rounds])).flatten(0, -2)
         hidden = functional.pad(hidden, (0, 1), value=1)
-        head.hidden_moment.copy_(
-            hidden.T @ hidden / len(hidden) + 0.01 * torch.eye(hidden.shape[1])
-        )
+        ridge = 0.01 * torch.eye(hidden.shape[1])
+        head.hidden_moment.copy_(hidden.T @ hidden / len(hidden) + ridge)
         embeddings = head(self.base_grams[rounds].float()).mean(dim=1)
         return Trained(
             self.featurizer, head, asdict(self.settings), embeddings, self.labels[rounds]

@@ -40,7 +40,7 @@ def train(
     elif recipe.start == "scratch":
         logger.warning(
             "A model trained from scratch ranks unseen cameras and renderers badly unless it has "
-            'many of both. The starter may be used commercially: remove start = "scratch" to use it.'
+            'many of both. The starter may be used commercially: remove start = "scratch".'
         )
         samples = [capped(dataset, AUGMENTED_FRAMES) for dataset in datasets]
         copies = [store.copy_grams(sample, TRAINING_COPIES) for sample in samples]
