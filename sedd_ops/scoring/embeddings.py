@@ -54,7 +54,8 @@ def write_embeddings(path: Path, tables: Iterable[pl.DataFrame], attributes: Ite
     text = [pl.lit(None, pl.String).alias(name) for name in attributes]
     held = [schema_of(EMBEDDING_COLUMNS).to_frame().with_columns(text)]
     schema = held[0].to_arrow().schema.with_metadata({"sedd_format": str(EMBEDDINGS_FORMAT)})
-    with pq.ParquetWriter(path, schema, use_dictionary=False, compression="lz4") as writer:
+    options = {"use_dictionary": False, "compression": "lz4", "write_page_checksum": True}
+    with pq.ParquetWriter(path, schema, **options) as writer:
 
         def flush() -> None:
             writer.write_table(pl.concat(held, how="diagonal").to_arrow().cast(schema))

@@ -52,7 +52,7 @@ class Yardstick:
         cls, model: StyleModel, real: Sequence[EmbeddedSet], *, model_version: str
     ) -> Self:
         """`real` holds whole datasets. The reference is their frames that were not trained on."""
-        version = reference_version(model.id, [footage_key(one.frames) for one in real])
+        version = reference_version(model.base_id, [footage_key(one.frames) for one in real])
         unseen = [_unseen(one, model) for one in real]
         reference = Reference(unseen, model.bandwidth, optimism=model.optimism)
         return cls(model, model_version, reference, version)

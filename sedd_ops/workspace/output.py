@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
+import polars as pl
 from pydantic import BaseModel
 
 from sedd_ops.base.errors import SeddError
@@ -16,6 +17,7 @@ from sedd_ops.base.files import replacing
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.names import slug
 from sedd_ops.base.secrets import redact
+from sedd_ops.base.tables import read_table
 from sedd_ops.workspace.home import Home
 from sedd_ops.workspace.records import read_record, write_record
 
@@ -72,6 +74,13 @@ class Output:
         for path in self._manifest.keys:
             if not present.issuperset(_with_data(path)):
                 self._manifest.keys[path] = ""
+
+    def read_table(self, path: str) -> pl.DataFrame | None:
+        """A table that was published, or None if it is no longer whole."""
+        with tempfile.TemporaryDirectory() as folder:
+            with self._reachable() as (filesystem, root), suppress(FileNotFoundError):
+                filesystem.get_file(f"{root}/{path}", f"{folder}/table")
+            return read_table(Path(folder, "table"))
 
     def publish(self, path: str, key: str, reports: Mapping[str, bytes]) -> None:
         """Write a page and what goes with it, given by their paths under `reports/`."""

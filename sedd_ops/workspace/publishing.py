@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -39,20 +40,28 @@ def publish_embeddings(output: Output, folders: Sequence[DatasetFolder]) -> None
         number = folder.record.embeddings_part
         path = f"embeddings/earlier-{number:04}.parquet" if number else EMBEDDINGS_FILE
         parts.setdefault(path, []).append(folder)
-    keys = {
-        path: fingerprint(attributes, [(one.name, one.record.embeddings_key) for one in part])
-        for path, part in parts.items()
-    }
+    keys = {path: _key_of(part, attributes) for path, part in parts.items()}
     output.withdraw(
         path
         for path in output.published_under("embeddings")
         if path != EMBEDDINGS_FILE and output.key_of(path) != keys.get(path)
     )
     for path, part in parts.items():
-        if output.key_of(path) != keys[path]:
-            tables = (folder.read("embeddings", folder.record.embeddings_key) for folder in part)
-            with output.publishing(path, keys[path]) as scratch:
-                write_embeddings(scratch, tables, attributes)
+        if output.key_of(path) == keys[path]:
+            continue
+        # After a landing, the file itself is quicker to read than all the tables that it holds.
+        is_one_more = output.key_of(path) == _key_of(part[:-1], attributes)
+        earlier = output.read_table(path) if is_one_more else None
+        unread = part if earlier is None else part[-1:]
+        tables = (folder.read("embeddings", folder.record.embeddings_key) for folder in unread)
+        with output.publishing(path, keys[path]) as scratch:
+            write_embeddings(
+                scratch, chain([] if earlier is None else [earlier], tables), attributes
+            )
+
+
+def _key_of(part: Sequence[DatasetFolder], attributes: Sequence[str]) -> str:
+    return fingerprint(attributes, [(one.name, one.record.embeddings_key) for one in part])
 
 
 def _seal_older_batches(folders: Sequence[DatasetFolder]) -> None:

@@ -4,6 +4,7 @@ Each result is stored beside a key made from its inputs. The plan compares keys 
 outdated, so a run that was killed or left something out is completed by the next.
 """
 
+import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -206,7 +207,8 @@ class DatasetFolder:
             self.record = record
 
     def has(self, kind: TableKind, key: str | None) -> bool:
-        return self._table_path(kind, key).exists()
+        # The plan asks this of every dataset several times, and pathlib would triple its cost.
+        return os.path.exists(f"{self.path}/{kind}-{key}.parquet")  # noqa: PTH110
 
     def read(self, kind: TableKind, key: str | None) -> pl.DataFrame:
         table = read_table(self._table_path(kind, key))

@@ -53,6 +53,7 @@ class ModelInputs(BaseModel):
 class ModelRecord(BaseModel):
     version: str
     id: str
+    base_id: str | None = None  # the same for every fit of one model, on any processor
     recipe: str
     bandwidth: float
     trained_frames: int
@@ -234,6 +235,7 @@ class Registry:
     ) -> ModelRecord:
         tags = {
             "id": model.id,
+            "base_id": model.base_id,
             "recipe": model.recipe,
             "bandwidth": repr(model.bandwidth),
             "trained_frames": str(trained_frames),

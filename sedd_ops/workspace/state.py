@@ -110,7 +110,7 @@ class WorkspaceState:
         if self.frozen:
             return self.frozen.reference_version
         footage = [str(folder.record.kept_key) for folder in self.references]
-        return reference_version(self.model.id, footage)
+        return reference_version(self.model.base_id or self.model.id, footage)
 
     def provenance(self) -> Provenance:
         model = self.model

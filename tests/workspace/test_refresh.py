@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sedd_ops import SeddError, Workspace
+from sedd_ops import SeddError, Workspace, compare
 from sedd_ops.style.model import StyleModel
 from tests.footage import (
     FLAT,
@@ -153,3 +153,18 @@ def test_removing_and_cleaning_free_a_datasets_space_only(workspace, tmp_path):
     shutil.rmtree(workspace.home.state / "datasets")
     assert_same_scores(results := workspace.refresh(), expected)
     assert results.decoded_frames == 0
+
+
+def test_the_same_model_and_footage_have_one_version_wherever_they_are_used(workspace, footage):
+    results = compare(footage / "real", footage / "flat", night="keep")
+    assert results.provenance.reference_version == workspace.refresh().provenance.reference_version
+
+
+def test_a_damaged_embeddings_file_is_not_carried_into_the_next(workspace, footage):
+    before, file = embeddings_of(workspace), workspace.home.root / "embeddings/embeddings.parquet"
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    file.write_bytes(content)
+    workspace.add("textured", footage / "textured")
+    workspace.refresh()
+    assert embeddings_of(workspace).head(len(before)).equals(before)
