@@ -73,24 +73,6 @@ HARMLESS: dict[str, Change] = {
     "other traffic": other_traffic,
 }
 
-# The gate's thresholds were chosen with these in view.
-KNOWN_FAULTS: dict[str, Change] = {
-    "ghosting, 3 pixels": partial(ghost, shifts=((0, 3), (0, -3))),
-    "ghosting, 8 pixels": partial(ghost, shifts=((0, 8), (8, 0))),
-    "colour lost": partial(saturate, factor=0),
-    "red and blue swapped": lambda pixels, _: pixels[..., ::-1],
-    "upside down": lambda pixels, _: pixels[::-1],
-    "blur of 3 pixels": partial(blur, sigma=3),
-    "haze": lambda pixels, _: pixels * np.float32(0.5) + 100,
-    "half the exposure": lambda pixels, _: pixels // 2,
-    "aliasing": partial(alias, step=2),
-    "banding": lambda pixels, _: pixels // 16 * 16 + 8,
-    "noise": partial(noise, sigma=15),
-    "magenta sky": partial(fill, third=0, colour=(255, 0, 255)),
-    "black sky": partial(fill, third=0, colour=(0, 0, 0)),
-    "flat road": partial(fill, third=2, colour=(90, 90, 90)),
-}
-
 
 def resample(pixels: np.ndarray, _: Generator, factor: int) -> np.ndarray:
     small = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
@@ -131,8 +113,53 @@ def compress(pixels: np.ndarray, _: Generator, quality: int) -> np.ndarray:
     return jpeg(pixels, quality)
 
 
-# None of these shaped a threshold.
-UNSEEN_FAULTS: dict[str, Change] = {
+def drag(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    """Motion blur that was meant for one object, applied up and down the whole frame."""
+    return cv2.blur(pixels, (1, max(len(pixels) // 40, 5)))
+
+
+def stripe(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    return pixels * rng.normal(1, 0.15, (1, pixels.shape[1], 1)).astype(np.float32)
+
+
+def speckle(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    return np.where(rng.random(pixels.shape[:2])[..., None] < 0.02, np.uint8(0), pixels)
+
+
+def outline(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    return np.where(cv2.Canny(pixels, 100, 200)[..., None] > 0, np.uint8(255), pixels)
+
+
+def repeat_left_half(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    width = pixels.shape[1]
+    return pixels[:, np.arange(width) % (width // 2)]
+
+
+def shear(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    """What a wrong row stride does."""
+    return np.stack([np.roll(row, number, axis=0) for number, row in enumerate(pixels)])
+
+
+def bloom(pixels: np.ndarray, _: Generator) -> np.ndarray:
+    return cv2.addWeighted(pixels, 0.8, cv2.GaussianBlur(pixels, (0, 0), 8), 0.7, 0)
+
+
+# The gate's thresholds were chosen with these in view.
+KNOWN_FAULTS: dict[str, Change] = {
+    "ghosting, 3 pixels": partial(ghost, shifts=((0, 3), (0, -3))),
+    "ghosting, 8 pixels": partial(ghost, shifts=((0, 8), (8, 0))),
+    "colour lost": partial(saturate, factor=0),
+    "red and blue swapped": lambda pixels, _: pixels[..., ::-1],
+    "upside down": lambda pixels, _: pixels[::-1],
+    "blur of 3 pixels": partial(blur, sigma=3),
+    "haze": lambda pixels, _: pixels * np.float32(0.5) + 100,
+    "half the exposure": lambda pixels, _: pixels // 2,
+    "aliasing": partial(alias, step=2),
+    "banding": lambda pixels, _: pixels // 16 * 16 + 8,
+    "noise": partial(noise, sigma=15),
+    "magenta sky": partial(fill, third=0, colour=(255, 0, 255)),
+    "black sky": partial(fill, third=0, colour=(0, 0, 0)),
+    "flat road": partial(fill, third=2, colour=(90, 90, 90)),
     "upscaled from a quarter": partial(resample, factor=4),
     "double exposure": lambda pixels, _: cv2.addWeighted(pixels, 0.7, pixels[:, ::-1], 0.3, 0),
     "YUV shown as RGB": lambda pixels, _: cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV),
@@ -143,4 +170,18 @@ UNSEEN_FAULTS: dict[str, Change] = {
     "crushed shadows": lambda pixels, _: np.where(pixels < 70, 0, pixels),
     "last quarter smeared": stretch_last_column,
     "JPEG 8": partial(compress, quality=8),
+}
+
+# None of these shaped a threshold.
+UNSEEN_FAULTS: dict[str, Change] = {
+    "vertical smear": drag,
+    "column stripes": stripe,
+    "dead pixels": speckle,
+    "wireframe edges": outline,
+    "left half twice": repeat_left_half,
+    "wrong row stride": shear,
+    "runaway bloom": bloom,
+    "red copied to green": lambda pixels, _: pixels[..., [0, 0, 2]],
+    "overflow": lambda pixels, _: pixels + np.uint8(100),
+    "eroded": lambda pixels, _: cv2.erode(pixels, np.ones((5, 5), np.uint8)),
 }

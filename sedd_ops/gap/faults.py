@@ -14,6 +14,7 @@ from sedd_ops.gap import pairs
 from sedd_ops.gap.intervals import student
 from sedd_ops.gap.pairs import Pair, gross_changes, is_repair
 from sedd_ops.gap.pictures import (
+    BLACK_SKY,
     BLANK,
     COLOURLESS,
     EVERYWHERE,
@@ -72,6 +73,7 @@ class _Frame:
     look: Look
     tones: np.ndarray
     texture: np.ndarray
+    has_black: bool
     # Kinds of fault with their cells, the most telling first.
     signs: dict[str, np.ndarray] = field(default_factory=dict)
     # The rest is for a frame whose scene the baseline has too.
@@ -81,11 +83,14 @@ class _Frame:
     is_turned: bool = False
     is_redrawn: bool = False
     difference: np.ndarray | None = None
+    hints: list[str] = field(default_factory=list)
     factors: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, drive: str, picture: Picture) -> "_Frame":
-        return cls(name, drive, picture.look, picture.tones, picture.texture)
+        return cls(
+            name, drive, picture.look, picture.tones, picture.texture, bool(picture.black.any())
+        )
 
 
 def find_faults(
@@ -103,6 +108,9 @@ def find_faults(
     matched = [frame for frame in frames if frame.is_same_scene]
     if 2 * len(matched) >= len(frames):
         _mark_local_changes([frame for frame in matched if not frame.is_turned])
+        for kind, count in Counter(hint for frame in matched for hint in frame.hints).items():
+            if 2 * count > len(matched):
+                _mark([frame for frame in matched if kind in frame.hints], kind)
     elif min(len(frames), len(earlier)) >= FEWEST_FRAMES:
         for kind in _changes_of_look(frames, earlier):
             if not is_repair(kind, _median_look(frames), _median_look(earlier), real):
@@ -163,7 +171,7 @@ def _read(build: EmbeddedSet, baseline: EmbeddedSet | None, *, whole: bool = Fal
             pair = Pair.of(picture, old, width)
             frame.partner = _Frame.of(partner["frame"], partner["drive"], pair.old)
             frame.signs, frame.difference = pair.changes(), pair.difference
-            frame.factors = pair.factors
+            frame.factors, frame.hints = pair.factors, pair.hints()
             frame.is_as_before = pair.is_as_before
             frame.is_turned = pair.turn is not None
             frame.is_same_scene = pair.is_same_scene or frame.is_turned
@@ -191,6 +199,9 @@ def _drop_what_is_style(frames: list[_Frame], earlier: list[_Frame], real: Look)
     }
     if not earlier:  # a simple renderer draws flat, vivid ground in most of its frames
         is_usual[HOLE] = 2 * sum(HOLE in frame.signs for frame in frames) > len(frames)
+    # Where shadows are often pure black, some of them reach the top of a frame.
+    others = [frame for frame in earlier or frames if BLACK_SKY not in frame.signs]
+    is_usual[BLACK_SKY] = sum(frame.has_black for frame in others) > 0.4 * len(others)
     for frame in frames:
         for kind in is_usual:
             if is_usual[kind] and not frame.is_same_scene:

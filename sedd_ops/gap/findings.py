@@ -1,8 +1,11 @@
 """Weighing a score or its change against a limit, each with the clause that says why."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from sedd_ops.gap.change import Change
 from sedd_ops.gap.intervals import Estimate, student
@@ -19,6 +22,10 @@ ROUNDING = 1e-9
 LEAST_GAIN = 0.01  # dithering, or another processor's arithmetic, can gain less than this
 # One drive fails a build when its gap certainly grew by this many tolerances, and by this share.
 DRIVE_TOLERANCES, DRIVE_GROWTH = 3, 0.15
+# In kernel bandwidths: a rise in the gap's damage part that is no improvement, and one that fails.
+SOME_DAMAGE, MUCH_DAMAGE = 0.1, 0.2
+
+Split = Callable[[np.ndarray], dict[str, float]]  # the parts of an offset from the reference
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,24 @@ def weigh_parts(
             clause = f"{setback.part} lies {growth} further from real than {old.name} did"
             findings.append(Finding("fail", clause))
     return findings
+
+
+def added_damage(new: EmbeddedSet, old: EmbeddedSet, reference: Reference, split: Split) -> float:
+    """How much the damage part of the gap rose, or 0 unless it certainly did.
+
+    Damage hides the signs of rendering, so the whole gap may hardly move, or even fall.
+    """
+    after, before = (
+        np.array([split(mean - reference.centre).get("damage", 0.0) for mean in one.unit_means])
+        for one in (new, old)
+    )
+    if new.units.names == old.units.names:
+        variance = np.var(after - before, ddof=1) / len(after)
+    else:
+        variance = after.var(ddof=1) / len(after) + before.var(ddof=1) / len(before)
+    rise = float(after.mean() - before.mean())
+    reach = student(min(len(after), len(before)) - 1) * math.sqrt(variance)
+    return rise if rise > reach else 0.0
 
 
 def _weigh(

@@ -8,8 +8,12 @@ from sedd_ops.base.errors import SeddError
 from sedd_ops.gap.change import Change, measure_change
 from sedd_ops.gap.faults import Difference, find_faults
 from sedd_ops.gap.findings import (
+    MUCH_DAMAGE,
+    SOME_DAMAGE,
     Finding,
     Outcome,
+    Split,
+    added_damage,
     is_smaller,
     weigh_change,
     weigh_parts,
@@ -97,22 +101,25 @@ def judge(
     rule: GateRule,
     baseline: EmbeddedSet | None = None,
     anchors: Sequence[EmbeddedSet] = (),
+    *,
+    split: Split | None = None,
 ) -> Verdict:
     """Pass only when the whole interval meets every limit and the frames themselves are sound.
 
     With no limit and no baseline, only the frames' soundness is judged. `anchors` are builds from
     before the baseline: small steps that each pass must not add up to a failure against them.
+    `split` is the model's way to divide a gap into its parts.
     """
     if baseline is None and rule.against is not None:
         raise SeddError(
             f"{candidate.name}: the gate has no baseline to judge against; "
             "give one (against), or only a limit (max)."
         )
-    verdict = _judge(candidate, reference, rule, baseline)
+    verdict = _judge(candidate, reference, rule, baseline, split)
     for anchor in anchors:
         if verdict.outcome == "fail":
             break
-        total = _judge(candidate, reference, rule, anchor)
+        total = _judge(candidate, reference, rule, anchor, split)
         is_over = total.change is not None and (total.change.share or 0) > rule.tolerance
         if total.outcome == "fail" or (total.outcome == "inconclusive" and is_over):
             note = f"Small steps add up, so it is also judged against the earlier {anchor.name}."
@@ -121,7 +128,11 @@ def judge(
 
 
 def _judge(
-    candidate: EmbeddedSet, reference: Reference, rule: GateRule, baseline: EmbeddedSet | None
+    candidate: EmbeddedSet,
+    reference: Reference,
+    rule: GateRule,
+    baseline: EmbeddedSet | None,
+    split: Split | None,
 ) -> Verdict:
     if baseline is not None:
         require_sound_baseline(baseline, candidate)
@@ -132,6 +143,7 @@ def _judge(
         findings.append(weigh_score(sedd1, rule.max, candidate))
 
     new, old, change = candidate, baseline, None
+    costs = [f"lost {trait}" for trait in faults.losses]
     if sedd1 and baseline:
         alike = like_with_like(candidate, baseline)
         new, old = alike.new, alike.old
@@ -144,6 +156,12 @@ def _judge(
             weigh_change(change, new, old.name, reference, rule, looks_as_before=as_before),
             *weigh_parts(new, old, reference, rule),
         ]
+        damage = added_damage(new, old, reference, split) if split else 0.0
+        if damage > MUCH_DAMAGE * reference.bandwidth and not rule.new_look:
+            clause = f"the damage part of its gap rose by {figure(damage)} from {old.name}"
+            findings.append(Finding("fail", clause))
+        elif damage > SOME_DAMAGE * reference.bandwidth:
+            costs.append("more damage")
         notes += [_shift_note(change, old.name), *change.notes, *alike.notes]
 
     paired = bool(change and change.pairs)
@@ -155,10 +173,10 @@ def _judge(
         notes.append(f"{describe_missing(health.missing, baseline.name)}.")
     first, *others = _deciding([Finding("fail", clause) for clause in failures] + findings)
     improved = bool(first.outcome == "pass" and change and is_smaller(change))
-    if improved and (health.broken_frames or faults.losses):
+    costs += ["broken frames"] if health.broken_frames else []
+    if improved and costs:
         improved = False
-        cost = f"lost {' and '.join(faults.losses)}" if faults.losses else "broken frames"
-        notes.insert(0, f"Its gap is smaller, but with {cost}, so it is not called improved.")
+        notes.insert(0, f"Its gap is smaller, but with {' and '.join(costs)}: that is no gain.")
     verb = "passes, and is improved" if improved else _VERBS[first.outcome]
     notes = [*(f"Also, {found.clause}." for found in others), *notes, *faults.notes]
     verdict = Verdict(

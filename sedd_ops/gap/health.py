@@ -113,7 +113,7 @@ def find_outlying(
         if len(rows) >= FEWEST_FRAMES:
             moved = _own_moves(batch, rows, baseline, partners)
             before = distances_to(baseline.embeddings, reference.centre)[partners] / unit
-            is_worse = from_real[rows] > before
+            is_worse = from_real[rows] > before + FAR_FROM_PARTNER / 2
             outlying[rows] |= _strays(moved) & (moved > FAR_FROM_PARTNER * unit) & is_worse
         known.append(baseline.sample(BULK_FRAMES).embeddings)
     for frames in known:

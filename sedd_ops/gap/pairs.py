@@ -29,6 +29,7 @@ UNTOUCHED_CELL, CHANGED_CELL = 4.0, 15.0  # levels
 GROSS_LOSS = {"brightness": 0.7, "contrast": 0.7, "colour": 0.7}
 GROSS_RISE = {"brightness": 1.5, "contrast": 2.2, "colour": 2.2}
 SLIGHT_LOSS = 0.85  # this much does not fail a build, but what it gains is no improvement
+SLIGHT_GRADE = 0.04  # of each channel's gain
 GROSS_CAST = 12.0  # levels
 # Within these factors of the reference, a trait differs no more than one street from the next.
 LIKE_REFERENCE = {"brightness": 1.25, "contrast": 1.25, "colour": 1.25, "sharpness": 1.12}
@@ -103,7 +104,7 @@ class Pair:
     @property
     def is_as_before(self) -> bool:
         """But for some places, the frame differs only by a slight grade and JPEG's rounding."""
-        if not self.is_same_scene or np.abs(self._gains - 1).max() > 0.04:
+        if not self.is_same_scene or np.abs(self._gains - 1).max() > SLIGHT_GRADE:
             return False
         error = np.sqrt(cell_means(np.square(self.new.luma - self._balanced.luma)))
         is_same = error < 1.05 + 0.16 * self.old.texture
@@ -146,6 +147,21 @@ class Pair:
         elif not found and (cells := self._wiped_out()).any():
             found["with an area wiped out"] = cells
         return found
+
+    def hints(self) -> list[str]:
+        """Faults whose measure is too noisy for one pair. They count when most pairs show them."""
+        if not self.is_same_scene or np.array_equal(self.new.rgb, self.old.rgb):
+            return []
+        new, old = (one.shapes.mean(axis=2)[self._edges] + 0.01 for one in (self.new, self.old))
+        # Another picture laid over this one changes its outline and weakens every edge.
+        if self.likeness < 0.96 and np.sqrt(np.median(new / old)) < 0.82 * min(
+            self._gains.mean(), 1
+        ):
+            return [GHOSTED]
+        is_same_tone = self.likeness > 0.98 and np.abs(self._gains - 1).max() < SLIGHT_GRADE
+        if is_same_tone and self.new.colour_fit < self.old.colour_fit - 0.09:
+            return ["with bleeding colour"]
+        return []
 
     def _seam(self, one: Picture, other: Picture) -> np.ndarray:
         """Marks a straight edge across one picture alone, with one side of it left untouched."""
@@ -238,6 +254,8 @@ class Pair:
 
     def _changes_of_tone(self) -> list[str]:
         kinds = gross_changes(self.factors, self._doubt)
+        if self._contrast > 1.4:  # clearing haze darkens a picture and deepens its colours
+            kinds = [kind for kind in kinds if kind not in (LOST["brightness"], RAISED["colour"])]
         cast = np.median(self.new.chroma - self.old.chroma, axis=(0, 1))
         return [*kinds, CAST] if np.linalg.norm(cast) * self._doubt > GROSS_CAST else kinds
 
@@ -247,16 +265,20 @@ class Pair:
         new, old = (np.maximum(one.detail - one.noise, 0) for one in (self.new, self.old))
         return new + 1, old * min(self._contrast, 1) ** 2 + 1
 
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        """Marks the cells with the strongest shapes."""
+        shapes = self.new.shapes.mean(axis=2) + self.old.shapes.mean(axis=2)
+        return shapes >= np.quantile(shapes, 0.7)
+
     @property
     def _was_denoised(self) -> bool:
         return bool(self.old.noise.mean() > 2 * self.new.noise.mean() + 10)
 
     def _softening(self) -> str | None:
         """Tell ghosting from a blur, and both from the removal of noise or aliasing."""
-        shapes = self.new.shapes.mean(axis=2) + self.old.shapes.mean(axis=2)
-        edges = shapes >= np.quantile(shapes, 0.7)
-        new, old = self._details
-        kept = float(np.sqrt(np.median(new[edges] / old[edges], axis=0)).min())  # worst direction
+        new, old = (detail[self._edges] for detail in self._details)
+        kept = float(np.sqrt(np.median(new / old, axis=0)).min())  # in the worst direction
         if kept > 0.95:
             return None
         # What is left after a blur of about 1.3 pixels, which a camera's own softness stays under.

@@ -23,7 +23,7 @@ EVERYWHERE = ~NOWHERE
 
 # Each kind of fault is named in words that follow a count of frames.
 BLANK, COLOURLESS, GARISH = "blank", "without colour", "with a missing texture"
-HOLE, STATIC = "with a hole", "with static"
+HOLE, STATIC, BLACK_SKY = "with a hole", "with static", "with a black sky"
 
 Box = tuple[float, float, float, float]  # top, left, bottom and right, as shares of the frame
 
@@ -129,6 +129,17 @@ class Picture:
         return float(np.linalg.norm(self.chroma - self.tint, axis=2).mean())
 
     @cached_property
+    def colour_fit(self) -> float:
+        """The correlation between the edges of colour and those of brightness."""
+        small = cv2.resize(self.rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        planes = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb).astype(np.float32)
+        slopes = np.abs(cv2.Sobel(planes, -1, 1, 0)) + np.abs(cv2.Sobel(planes, -1, 0, 1))
+        luma, chroma = (
+            one - one.mean() for one in (slopes[..., 0], slopes[..., 1] + slopes[..., 2])
+        )
+        return float((luma * chroma).sum() / (np.linalg.norm(luma) * np.linalg.norm(chroma) + 1))
+
+    @cached_property
     def look(self) -> Look:
         blue = self.chroma[..., 0]
         return Look(
@@ -222,7 +233,7 @@ class Picture:
             return {BLANK: EVERYWHERE}
         signs = {
             GARISH: self.garish,
-            "with a black sky": self.black_sky,
+            BLACK_SKY: self.black_sky,
             HOLE: self.hole,
             STATIC: self.static,
             COLOURLESS: EVERYWHERE if self.colour < GREY else NOWHERE,

@@ -122,7 +122,7 @@ class Yardstick:
         baseline: EmbeddedSet | None = None,
         anchors: Sequence[EmbeddedSet] = (),
     ) -> Verdict:
-        return judge(candidate, self.reference, rule, baseline, anchors)
+        return judge(candidate, self.reference, rule, baseline, anchors, split=self.model.split_gap)
 
 
 def _unseen(embedded: EmbeddedSet, model: StyleModel) -> EmbeddedSet:

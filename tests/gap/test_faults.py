@@ -23,7 +23,11 @@ QUALITY = Quality(texture=0.5, camera=True)
 SCENES = [render(route, 3 * step, QUALITY) for route in range(5) for step in range(4)]
 EMBEDDINGS, DRIVES = footage(np.random.default_rng(0), [4] * 5)
 ONLY_THE_MODEL_SEES = ("aliasing", "banding", "noise")
-SEEN = {name: fault for name, fault in KNOWN_FAULTS.items() if name not in ONLY_THE_MODEL_SEES}
+SEEN = [
+    *("ghosting, 3 pixels", "ghosting, 8 pixels", "double exposure", "blur of 3 pixels"),
+    *("colour lost", "red and blue swapped", "colour bleeding", "haze", "half the exposure"),
+    *("upside down", "magenta sky", "black sky", "flat road"),
+]
 AGAINST, GENEROUS = GateRule(), GateRule(max=100)
 
 
@@ -50,7 +54,7 @@ OLD, REAL = build("old"), real()
 
 @pytest.mark.parametrize("name", SEEN)
 def test_a_fault_fails_though_the_model_takes_it_for_a_gain_and_its_repair_passes(name):
-    broken = build("new", SEEN[name], gap=4)
+    broken = build("new", KNOWN_FAULTS[name], gap=4)
     verdict = judge(broken, REAL, AGAINST, OLD)
     assert (verdict.outcome, verdict.improved) == ("fail", False)
     assert judge(build("fixed", gap=3), REAL, AGAINST, broken).improved

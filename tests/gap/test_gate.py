@@ -323,3 +323,12 @@ def test_pairs_reveal_a_smaller_fault_in_a_few_frames():
     verdict = judge(faulty, REFERENCE, AGAINST, OLD)
     assert verdict.health.broken_frames == ("old-d0/0.png", "old-d0/1.png")
     assert not judge(build(offset(4.5, 20)), REFERENCE, AGAINST, OLD).health.broken
+
+
+@pytest.mark.parametrize(
+    ("damage", "outcome", "improved"), [(0, "pass", True), (0.5, "pass", False), (1, "fail", False)]
+)
+def test_damage_that_hides_rendering_is_no_gain(damage, outcome, improved):
+    new = build(offset(-2) + offset(damage, 9))
+    verdict = judge(new, REFERENCE, AGAINST, OLD, split=lambda gap: {"damage": gap[9]})
+    assert (verdict.outcome, verdict.improved) == (outcome, improved)
