@@ -29,6 +29,7 @@ ATTEMPT_TAG = "sedd/attempt"
 LOOK_SECONDS = 30  # a tick is cut off at 60
 RETRY_SECONDS = 600
 QUICK_RETRIES = 3
+_INTERRUPTED = dg.DagsterExecutionInterruptedError.__name__
 
 # Dagster sets off this warning itself, when it resolves a sensor's jobs.
 warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
@@ -137,7 +138,9 @@ def _was_just_tried(instance: dg.DagsterInstance, attempt: str) -> bool:
     recent = [run.dagster_run for run in tried if run.update_timestamp.timestamp() > since]
     if not recent:
         return False
-    has_ended = (
-        recent[0].is_success or recent[0].tags.get("dagster/failure_reason") == "STEP_FAILURE"
-    )
-    return has_ended or len(recent) == QUICK_RETRIES
+    failures = instance.all_logs(recent[0].run_id, dg.DagsterEventType.STEP_FAILURE)
+    errors = [
+        entry.dagster_event.step_failure_data.error for entry in failures if entry.dagster_event
+    ]
+    has_failed = any(error and error.cls_name != _INTERRUPTED for error in errors)
+    return recent[0].is_success or has_failed or len(recent) == QUICK_RETRIES

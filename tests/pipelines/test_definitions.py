@@ -247,6 +247,49 @@ def test_a_tick_lists_no_settled_batch_and_still_sees_one_change(
     assert len(dagster.settle()) == 1
 
 
+def test_a_tick_lists_only_the_start_of_a_huge_batch(
+    workspace, dagster, inbox, footage, monkeypatch
+):
+    land_copy(inbox, "huge", footage / "flat")
+    walk, listed = Location.walk, []
+    monkeypatch.setattr("sedd_ops.workspace.inbox.GLANCE_FILES", 4)
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "walk", lambda self: (listed.append(e) or e for e in walk(self)))
+        assert dagster.tick().run_requests
+    assert len(listed) == 4
+    assert len(dagster.settle()) == 1
+    assert dagster.shown("gap_report", "huge")["frames"] == 12
+
+
+def test_a_batch_whose_run_was_killed_is_taken_up_at_once(workspace, dagster, inbox, footage):
+    land_copy(inbox, "sim-1", footage / "flat")
+    (request,) = dagster.tick().run_requests
+    tags = {**request.tags, runs.WORKSPACE_TAG: workspace.home.id}
+    killed = dg.DagsterRun("refresh", status=dg.DagsterRunStatus.STARTED, tags=tags)
+    dagster.instance.add_run(killed)
+    with runs.alive(workspace.home, killed.run_id):
+        assert "in progress" in dagster.tick().skip_message
+    (workspace.home.state / f"locks/{killed.run_id}.run").touch()  # as SIGKILL leaves it
+    assert [run.success for run in dagster.settle()] == [True]
+    assert dagster.instance.get_run_by_id(killed.run_id).status == dg.DagsterRunStatus.FAILURE
+
+
+@pytest.mark.parametrize(
+    ("fault", "is_repeated"), [(dg.DagsterExecutionInterruptedError, True), (OSError, False)]
+)
+def test_a_stopped_run_is_repeated_at_once_and_a_failed_one_is_not(
+    dagster, inbox, footage, monkeypatch, fault, is_repeated
+):
+    def fail(*_):
+        raise fault
+
+    land_copy(inbox, "sim-1", footage / "flat")
+    (request,) = dagster.tick().run_requests
+    monkeypatch.setattr("sedd_ops.workspace.pipeline.Pipeline.list_sources", fail)
+    assert not dagster.run("refresh", request.run_config, tags=request.tags).success
+    assert bool(dagster.tick().run_requests) == is_repeated
+
+
 def test_add_dataset_starts_a_workspace_and_ends_with_the_score(tmp_path, footage):
     (tmp_path / "sedd.toml").touch()
     with open_instance((workspace := Workspace(tmp_path)).home) as instance:
