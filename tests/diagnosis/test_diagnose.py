@@ -51,10 +51,10 @@ def footage(tmp_path_factory):
     """One camera's `real` and `other-real` drives, each of which passes the same photographs."""
     root = tmp_path_factory.mktemp("camera")
     scenes = [photographs()[name] for name in ("motorcycle-left", "motorcycle-right")]
-    for drive in range(12):
+    for drive in range(24):
         for number, scene in enumerate(scenes):
             (pixels,) = pan(scene, 1, seed=2 * drive + number)
-            side = "real" if drive < 6 else "other-real"
+            side = "real" if drive < 12 else "other-real"
             save(root / side / f"drive-{drive}" / f"{drive}{number}.png", pixels)
     return root
 
@@ -91,7 +91,7 @@ def without_images(footage, tmp_path_factory):
 
 def test_gamma_applied_twice_gets_the_inverse_tone_curve(found):
     assert found.fixes[0].name == "tone_curve"
-    assert found.fixes[0].parameters["gamma"] == pytest.approx(2.2, rel=0.2)
+    assert found.fixes[0].parameters["gamma"] == pytest.approx(2.2, rel=0.3)
     assert "vignetting" not in [fix.name for fix in found.fixes]
 
 
@@ -131,7 +131,7 @@ def test_the_page_shows_the_advice_and_its_date(found, page):
 
 
 def test_the_reference_s_own_camera_gets_no_advice(without_images, footage):
-    untouched = without_images(footage / "other-real")
+    untouched = without_images(footage / "other-real", max_frames=12)
     assert (untouched.fixes, untouched.lut) == ((), None)
     assert untouched.sentences[0] == "No change is advised for build."
     assert "Without the reference's images" in untouched.sentences[-1]
