@@ -24,7 +24,7 @@ _REFERENCE_SHARE = 0.3  # of the real side, beside the cameras of training
 _REFERENCE_WEIGHT = 3.0  # how firmly a render axis is turned away from the reference
 _OWN_AXIS_MARGIN = 0.2  # an axis from one dataset is noisier, so it starts to count later
 _ALLOWANCE_WEIGHT = 15.0  # of the reference's crops, against keeping the damage score as trained
-_NEWTON_STEPS = 8
+_NEWTON_STEPS = 16
 _FOLDS = 5
 
 
@@ -159,10 +159,12 @@ class _Reference:
         weighted = inputs.T * shares.repeat_interleave(crops) * _ALLOWANCE_WEIGHT / crops
         allowance = torch.zeros_like(moment[0])
         for _ in range(_NEWTON_STEPS):
-            chances = (logits - inputs @ allowance).sigmoid()
-            # The constant keeps steps short where the sigmoid is flat.
-            curvature = (weighted * (chances * (1 - chances) + 0.02)) @ inputs + moment
-            allowance += torch.linalg.solve(curvature, weighted @ chances - moment @ allowance)
+            scores = logits - inputs @ allowance
+            # A bound on the loss's curvature (Jaakkola and Jordan), so that no step overshoots.
+            sizes = scores.abs().clamp_min(1e-6)
+            curvature = (weighted * (sizes / 2).tanh() / (2 * sizes)) @ inputs + moment
+            slope = weighted @ scores.sigmoid() - moment @ allowance
+            allowance += torch.linalg.solve(curvature, slope)
         return allowance
 
 
