@@ -19,7 +19,7 @@ Outcome = Literal["pass", "fail", "inconclusive"]
 _GROWTHS = (1.5, 2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100)
 # Identical builds must pass a tolerance of zero, whatever order their frames were summed in.
 ROUNDING = 1e-9
-LEAST_GAIN = 0.01  # dithering, or another processor's arithmetic, can gain less than this
+LEAST_GAIN = 0.01  # a smaller gain may be no more than another processor's arithmetic
 # One drive fails a build when its gap certainly grew by this many tolerances, and by this share.
 DRIVE_TOLERANCES, DRIVE_GROWTH = 3, 0.15
 # In kernel bandwidths: a rise in the gap's damage part that is no improvement, and one that fails.

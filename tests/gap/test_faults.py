@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.gate_faults import HARMLESS, KNOWN_FAULTS, apply, blur, fill, noise, saturate
 from sedd_ops.base.errors import SeddError
 from sedd_ops.datasets.decoding import Samples
 from sedd_ops.datasets.facts import decode_frame
@@ -17,17 +16,12 @@ from sedd_ops.demo.renderer import Quality, render
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
+from tests.gap.pixels import ARTEFACTS, FAULTS, HARMLESS, apply, blur, fill, noise, saturate
 from tests.gap.simulation import embedded, footage, offset
 
 QUALITY = Quality(texture=0.5, camera=True)
 SCENES = [render(route, 3 * step, QUALITY) for route in range(5) for step in range(4)]
 EMBEDDINGS, DRIVES = footage(np.random.default_rng(0), [4] * 5)
-ONLY_THE_MODEL_SEES = ("aliasing", "banding", "noise")
-SEEN = [
-    *("ghosting, 3 pixels", "ghosting, 8 pixels", "double exposure", "blur of 3 pixels"),
-    *("colour lost", "red and blue swapped", "colour bleeding", "haze", "half the exposure"),
-    *("upside down", "magenta sky", "black sky", "flat road"),
-]
 AGAINST, GENEROUS = GateRule(), GateRule(max=100)
 
 
@@ -52,9 +46,9 @@ def real(change=None):
 OLD, REAL = build("old"), real()
 
 
-@pytest.mark.parametrize("name", SEEN)
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_fails_though_the_model_takes_it_for_a_gain_and_its_repair_passes(name):
-    broken = build("new", KNOWN_FAULTS[name], gap=4)
+    broken = build("new", FAULTS[name], gap=4)
     verdict = judge(broken, REAL, AGAINST, OLD)
     assert (verdict.outcome, verdict.improved) == ("fail", False)
     assert judge(build("fixed", gap=3), REAL, AGAINST, broken).improved
@@ -66,9 +60,9 @@ def test_a_harmless_change_passes(name):
     assert (verdict.outcome, verdict.health.broken) == ("pass", {})
 
 
-@pytest.mark.parametrize("name", ONLY_THE_MODEL_SEES)
+@pytest.mark.parametrize("name", ARTEFACTS)
 def test_removing_an_artefact_is_not_lost_detail(name):
-    assert judge(OLD, REAL, AGAINST, build("bad", KNOWN_FAULTS[name], gap=6)).improved
+    assert judge(OLD, REAL, AGAINST, build("bad", ARTEFACTS[name], gap=6)).improved
 
 
 @pytest.mark.parametrize(
@@ -118,7 +112,7 @@ def test_a_loss_towards_the_reference_is_a_gain(change):
 def test_a_gross_fault_is_found_in_other_scenes_too(name):
     scenes = [render(route, 3 * step, QUALITY) for route in range(5, 10) for step in range(4)]
     assert not judge(build("new", scenes=scenes, prefix="x"), REAL, AGAINST, OLD).health.broken
-    new = build("new", KNOWN_FAULTS[name], scenes=scenes, prefix="x")
+    new = build("new", FAULTS[name], scenes=scenes, prefix="x")
     assert "grossly broken" in judge(new, REAL, AGAINST, OLD).reason
 
 
@@ -155,7 +149,7 @@ def test_a_baseline_without_thumbnails_is_judged_by_score_and_that_is_said():
     [
         (HARMLESS["other traffic"], 0, "pass"),
         (HARMLESS["other traffic"], 2, "fail"),
-        (KNOWN_FAULTS["aliasing"], 0, "inconclusive"),
+        (ARTEFACTS["aliasing"], 0, "inconclusive"),
     ],
 )
 def test_unchanged_pictures_settle_a_score_that_cannot_decide(change, growth, outcome):
@@ -170,3 +164,13 @@ def test_a_gain_that_comes_with_a_slight_loss_of_colour_passes_but_is_no_improve
     verdict = judge(paler, REAL, AGAINST, OLD)
     assert (verdict.outcome, verdict.improved) == ("pass", False)
     assert "with lost colour" in verdict.notes[0]
+
+
+def test_deep_shadows_are_no_black_sky_where_most_frames_have_them():
+    def shadow(pixels, rng):
+        top = 0 if pixels is SCENES[0] else 40
+        corners = np.array([(0, top), (200, top), (90, 130), (0, 200)])
+        return cv2.fillConvexPoly(pixels.copy(), corners, (0, 0, 0))
+
+    assert judge(build("new", shadow), REAL, GENEROUS).outcome == "pass"
+    assert "black sky" in judge(build("new", shadow, only=[0]), REAL, GENEROUS).reason
