@@ -67,7 +67,7 @@ def maps(real: str, folders: list[str], frames: int) -> pl.DataFrame:
             tiled = pictures.tiles(faulty_set.name, list(regions))
         for (name, corner), tiles in zip(regions.values(), tiled, strict=True):
             assert tiles
-            heat = FrameHeat.of(tiles, inputs.yardstick.reference.centre)
+            heat = FrameHeat.of(tiles, inputs.yardstick.reference.centre, pictures)
             centres = heat.boxes.reshape(-1, 2, 2).mean(axis=1)
             is_inside = ((corner <= centres) & (centres <= corner + REGION)).all(axis=1)
             colours = np.interp(heat.gaps.ravel(), heat.scale, (0, 1))

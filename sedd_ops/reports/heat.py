@@ -34,9 +34,9 @@ class FrameHeat:
     gaps: np.ndarray  # (rows, columns)
 
     @classmethod
-    def of(cls, tiles: Crops, centre: np.ndarray) -> "FrameHeat":
+    def of(cls, tiles: Crops, centre: np.ndarray, pictures: Pictures) -> "FrameHeat":
         """A tile's two worst neighbours count for a third, so that an area outranks a speck."""
-        own = np.linalg.norm(tiles.embeddings - centre, axis=-1)
+        own = pictures.local_gaps(tiles.embeddings - centre)
         around = sliding_window_view(np.pad(own, 1, mode="reflect"), (3, 3)).reshape(*own.shape, 9)
         neighbours = np.sort(np.delete(around, 4, axis=-1))[..., -2:]
         return cls(tiles.boxes, (2 * own + neighbours.mean(axis=-1)) / 3)
@@ -45,7 +45,7 @@ class FrameHeat:
     def scale(self) -> tuple[float, float]:
         """The gaps that are drawn clear and red. An even frame's noise is not stretched to red."""
         low = float(np.median(self.gaps))
-        return low, max(float(self.gaps.max()), 1.2 * low, low + 1e-3)
+        return low, max(float(self.gaps.max()), 1.2 * low, low + 0.1)
 
     def overlay(self) -> bytes:
         """A PNG to stretch over the frame. Each point is a mean of the tiles around it."""

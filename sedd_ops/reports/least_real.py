@@ -165,7 +165,7 @@ def _close_ups(
     tiles = {i: one for i, one in tiled if one}
     if not tiles:
         return [None] * len(frames)
-    heats = {i: FrameHeat.of(one, reference.centre) for i, one in tiles.items()}
+    heats = {i: FrameHeat.of(one, reference.centre, pictures) for i, one in tiles.items()}
     worst = [(i, tile) for i, heat in heats.items() for tile in heat.worst_tiles(PATCHES)]
     boxes = np.stack([_flat(tiles[i].boxes)[tile] for i, tile in worst])
     own = album.patches(dataset, [frames[i].frame for i, _ in worst], boxes)

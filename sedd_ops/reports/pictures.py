@@ -56,6 +56,9 @@ class Pictures(Protocol):
     def tiles(self, dataset: str, frames: Sequence[str]) -> list[Crops | None]:
         """Grids of crops over the whole frames."""
 
+    def local_gaps(self, offsets: np.ndarray) -> np.ndarray:
+        """How unreal each crop is, from its embedding less the reference's centre."""
+
     def locations(self, dataset: str, frames: Sequence[str]) -> list[str]:
         """Full paths or URLs, or the frames' names where the dataset's place is unknown."""
 
@@ -118,6 +121,14 @@ class CachedPictures:
             boxes = views.boxes(height, width, seed=0).reshape(*shape, 4)
             found.append(Crops(boxes, grams, self._model.embed_crops(grams)))
         return found
+
+    def local_gaps(self, offsets: np.ndarray) -> np.ndarray:
+        def gap(offset: np.ndarray) -> float:
+            # A camera is the same all over a frame. In one crop its part mostly tells the content.
+            parts = self._model.split_gap(offset)
+            return parts["rendering"] + parts["damage"] if parts else float(np.linalg.norm(offset))
+
+        return np.apply_along_axis(gap, -1, offsets)
 
     def locations(self, dataset: str, frames: Sequence[str]) -> list[str]:
         rows = self._rows(dataset, frames)

@@ -33,6 +33,9 @@ class NoPictures:
     def crops(self, dataset, frames):
         return None
 
+    def local_gaps(self, offsets):
+        return np.linalg.norm(offsets, axis=-1)
+
     def locations(self, dataset, frames):
         return [f"/data/{frame}" for frame in frames]
 
