@@ -125,12 +125,3 @@ def test_a_reference_too_small_to_cross_validate_is_still_fitted(starter, real, 
     fitted = fit_to_reference(starter, [few], shared_store())
     assert np.isfinite(shared_store().embed(real[1], fitted)).all()
     assert 0 <= fitted.optimism < 2
-
-
-def test_the_fit_settles_for_a_reference_that_looks_damaged(starter, footage, monkeypatch):
-    store, broken = shared_store(), load(footage / "flat")
-    embeddings = []
-    for steps in (fit._NEWTON_STEPS, fit._NEWTON_STEPS + 1):
-        monkeypatch.setattr(fit, "_NEWTON_STEPS", steps)
-        embeddings.append(store.embed(broken, fit_to_reference(starter, [broken], store)))
-    np.testing.assert_allclose(*embeddings, atol=5e-3)

@@ -125,7 +125,7 @@ def test_small_steps_that_add_up_do_not_pass_a_rolling_gate(workspace, inbox, fo
     for step in range(10):
         for path in (footage / "textured").rglob("*.png"):
             good, bad = Image.open(path), Image.open(str(path).replace("textured", "flat"))
-            blend = Image.blend(good, bad, step / 20)
+            blend = Image.blend(good, bad, step / 15)
             save(inbox / f"sim-{step}" / path.relative_to(footage / "textured"), blend)
         (inbox / f"sim-{step}/_SUCCESS").touch()
     results = workspace.refresh()
