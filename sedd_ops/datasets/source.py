@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import (
@@ -16,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import require_outside
 from sedd_ops.datasets.storage.filesystem import Location
 from sedd_ops.datasets.storage.locations import address_of, common_folder, locate
 
@@ -59,6 +62,17 @@ class Source(BaseModel):
     def places(self) -> tuple[str, ...]:
         """The folders and files that were named, inside which nothing may be written."""
         return self.paths or (self.location,)
+
+    def require_outside(self, target: Path) -> None:
+        """Refuse to write `target` inside this dataset, or inside a folder that it lists."""
+        for place in self.places:
+            require_outside(target, place)
+        is_list = self.location.lower().endswith(".txt") and "://" not in self.location
+        if is_list and self.locate().holds(target.expanduser().absolute() / "any"):
+            raise SeddError(
+                f"{target} lies inside a folder that {self.location} lists, where nothing is ever "
+                "written: choose a place outside it."
+            )
 
     def locate(self) -> Location:
         return locate(self.paths or self.location)

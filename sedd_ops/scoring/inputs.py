@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.files import require_outside, user_cache
+from sedd_ops.base.files import user_cache
 from sedd_ops.base.options import checked
 from sedd_ops.base.secrets import redact
 from sedd_ops.datasets.dataset import Dataset, filter_frames
@@ -85,8 +85,7 @@ def real_sources(
 def require_outside_all(sources: Sequence[Source], *targets: str | Path | None) -> None:
     for target in filter(None, targets):
         for source in sources:
-            for place in source.places:
-                require_outside(Path(target), place)
+            source.require_outside(Path(target))
 
 
 class Inputs:

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.files import require_outside, write_atomically
+from sedd_ops.base.files import write_atomically
 from sedd_ops.base.names import check_name
 from sedd_ops.base.options import checked
 from sedd_ops.base.secrets import redact
@@ -55,7 +55,7 @@ def add_dataset(home: Home, name: str, location: str, **options: Any) -> int:
         raise SeddError(
             f"{name}: no frames found in {location}: `sedd inspect` says what was left out and why."
         )
-    require_outside(home.root, source.location)
+    source.require_outside(home.root)
     is_elsewhere = known and home.resolve(known.location) != source.location
     if is_elsewhere or name in Inbox(home, settings).batches():
         raise SeddError(

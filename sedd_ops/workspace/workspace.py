@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.files import require_outside, write_atomically
+from sedd_ops.base.files import write_atomically
 from sedd_ops.base.options import checked
 from sedd_ops.gap.gate import Verdict
 from sedd_ops.gap.screening import Screening
@@ -231,7 +231,7 @@ def _trial_of(state: WorkspaceState, name: str, rule: GateSettings) -> Trial:
 
 def _outside_datasets(state: WorkspaceState, file: str | Path) -> Path:
     for folder in state.all:
-        require_outside(Path(file), folder.source.location)
+        folder.source.require_outside(Path(file))
     return Path(file).expanduser()
 
 

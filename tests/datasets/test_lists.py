@@ -95,3 +95,13 @@ def test_windows_paths_get_the_slashes_that_layouts_expect(monkeypatch, typed, a
 def test_a_link_to_a_dataset_gives_the_same_stamps(tmp_path):
     (tmp_path / "link").symlink_to(grow(tmp_path / "set", FILES))
     assert essence(tmp_path / "link") == essence(tmp_path / "set")
+
+
+def test_nothing_may_be_written_inside_a_folder_that_a_list_names(tmp_path):
+    (tmp_path / "frames").mkdir()
+    (tmp_path / "list.txt").write_text("frames")
+    source = Source(location=str(tmp_path / "list.txt"))
+    source.require_outside(tmp_path / "report")
+    for inside in ("frames", "frames/report"):
+        with pytest.raises(SeddError, match="lies inside a folder"):
+            source.require_outside(tmp_path / inside)
