@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from sedd_ops.gap.change import Change
+from sedd_ops.gap.formats import is_banded, level_steps
 from sedd_ops.gap.intervals import Estimate, student
 from sedd_ops.gap.reference import Reference
 from sedd_ops.gap.rule import GateRule
@@ -103,6 +104,26 @@ def weigh_parts(
             clause = f"{setback.part} lies {growth} further from real than {old.name} did"
             findings.append(Finding("fail", clause))
     return findings
+
+
+def weigh_levels(
+    by_score: list[Finding], new: EmbeddedSet, old: EmbeddedSet, rule: GateRule
+) -> list[Finding]:
+    """Amend the score's findings, since the model can take banding for realism."""
+    steps = level_steps(new, old)
+    if steps is None:
+        return by_score
+    after, before = steps
+    if is_banded(after, before) and not rule.new_look:
+        clause = f"it is banded: its levels lie {after:.0f} apart, and {before:.0f} in {old.name}"
+        return [Finding("fail", clause), *by_score]
+    if is_banded(before, after):
+        doubt = f"but {old.name} is banded, which can flatter a score"
+        return [
+            Finding("inconclusive", f"{one.clause}, {doubt}") if one.outcome == "fail" else one
+            for one in by_score
+        ]
+    return by_score
 
 
 def added_damage(new: EmbeddedSet, old: EmbeddedSet, reference: Reference, split: Split) -> float:

@@ -1,4 +1,4 @@
-"""Comparing like with like when two builds were saved at other sizes or in other codecs."""
+"""Comparing like with like when two builds were saved at other sizes, codecs or depths."""
 
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,8 @@ SAME_SIZE = 0.95  # rectified frames of one camera differ by a few pixels
 SMALLER_SHARE = 0.05
 # A worse JPEG is a fault of the build, which must not be copied onto its baseline.
 LOWEST_QUALITY, USUAL_QUALITY = 70, 90
+LEVEL_FRAMES = 5  # how many of each build's files are read again to count their levels
+BANDED_STEP = 3  # levels
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,22 @@ def like_with_like(new: EmbeddedSet, old: EmbeddedSet) -> Alike:
         return Alike(new, old, (said,), smaller)
     note = f"{said} They were compared like with like, at the same size and in the same codec."
     return Alike(after, before, (note,), smaller)
+
+
+def level_steps(new: EmbeddedSet, old: EmbeddedSet) -> tuple[float, float] | None:
+    """The step between each set's levels, read from its files: thumbnails smooth banding away.
+
+    None if the files are gone, or in two formats, since resizing and codecs fill the levels in.
+    """
+    if not (new.original and old.original) or Format.of(new.frames) != Format.of(old.frames):
+        return None
+    after = new.original.level_step(new.sample(LEVEL_FRAMES).frames)
+    before = old.original.level_step(old.sample(LEVEL_FRAMES).frames)
+    return None if after is None or before is None else (after, before)
+
+
+def is_banded(step: float, other_step: float) -> bool:
+    return step >= max(BANDED_STEP, 2 * other_step)
 
 
 def _scale(own: Format, other: Format) -> float:

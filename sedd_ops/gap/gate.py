@@ -16,6 +16,7 @@ from sedd_ops.gap.findings import (
     added_damage,
     is_smaller,
     weigh_change,
+    weigh_levels,
     weigh_parts,
     weigh_score,
 )
@@ -36,6 +37,7 @@ from sedd_ops.gap.wording import NAMED, figure, percent
 from sedd_ops.gap.worst import Offender, find_worst
 
 EXIT_CODES: dict[Outcome, int] = {"fail": 1, "inconclusive": 3, "pass": 0}  # the gravest first
+UNSEEN_GAIN = 0.1  # the least gain that counts when the thumbnails show no change
 _VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 
 
@@ -152,10 +154,11 @@ def _judge(
             findings.insert(0, Finding("inconclusive", f"{alike.smaller}; {way_out}"))
         change = measure_change(new, old, reference)
         as_before = faults.as_before
-        findings += [
+        by_score = [
             weigh_change(change, new, old.name, reference, rule, looks_as_before=as_before),
             *weigh_parts(new, old, reference, rule),
         ]
+        findings += weigh_levels(by_score, new, old, rule)
         damage = added_damage(new, old, reference, split) if split else 0.0
         if damage > MUCH_DAMAGE * reference.bandwidth and not rule.new_look:
             clause = f"the damage part of its gap rose by {figure(damage)} from {old.name}"
@@ -174,6 +177,9 @@ def _judge(
     first, *others = _deciding([Finding("fail", clause) for clause in failures] + findings)
     improved = bool(first.outcome == "pass" and change and is_smaller(change))
     costs += ["broken frames"] if health.broken_frames else []
+    # Dithering alone moves a gap by a few percent, and leaves the pictures as they were.
+    if change and faults.as_before and -change.difference.value < UNSEEN_GAIN * change.before:
+        improved = False
     if improved and costs:
         improved = False
         notes.insert(0, f"Its gap is smaller, but with {' and '.join(costs)}: that is no gain.")

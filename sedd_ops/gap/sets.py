@@ -49,9 +49,13 @@ class Units:
 
 
 class Original(Protocol):
-    """The files behind a set. Both methods return None when they can no longer be read."""
+    """The files behind a set. Each method returns None when they can no longer be read."""
 
     def jpeg_quality(self, frames: pl.DataFrame) -> int | None: ...
+
+    def level_step(self, frames: pl.DataFrame) -> float | None:
+        """The typical step between the levels that these frames use: 1 unless they are banded."""
+        ...
 
     def embed_as(
         self, frames: pl.DataFrame, *, scale: float, codec: str | None, quality: int

@@ -13,6 +13,7 @@ from PIL import Image
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.dataset import Dataset
+from sedd_ops.datasets.facts import decode_frame
 from sedd_ops.datasets.reading import read_frames
 from sedd_ops.style.views import Views
 from sedd_ops.training.camera import h264, jpeg
@@ -71,6 +72,14 @@ class DatasetFiles:
             return None
         return min(range(1, 101), key=lambda quality: abs(_coarseness_at(quality) - coarseness))
 
+    def level_step(self, frames: pl.DataFrame) -> float | None:
+        try:
+            decoded = (decode_frame(one)[1] for one in read_frames(self.dataset.source, frames))
+            steps = [_level_step(pixels) for pixels in decoded if pixels is not None]
+        except (SeddError, OSError):
+            return None
+        return float(np.median(steps)) if steps else None
+
     def embed_as(
         self, frames: pl.DataFrame, *, scale: float, codec: str | None, quality: int
     ) -> np.ndarray | None:
@@ -84,6 +93,16 @@ class DatasetFiles:
         except SeddError:
             return None
         return np.concatenate(embeddings)
+
+
+def _level_step(pixels: np.ndarray) -> float:
+    """The mean step between the levels in use, without the extreme 1% at either end."""
+    steps = []
+    for channel in range(3):
+        counts = np.bincount(pixels[::2, ::2, channel].ravel())
+        low, high = np.searchsorted(np.cumsum(counts), np.array([0.01, 0.99]) * counts.sum())
+        steps.append((high - low) / max(np.count_nonzero(counts[low : high + 1]) - 1, 1))
+    return float(np.mean(steps))
 
 
 def _coarseness(content: bytes) -> int:

@@ -1,6 +1,7 @@
 """Builds as files, judged through `compare` and in the summary."""
 
 import shutil
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -8,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from sedd_ops import compare
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.files import user_cache
 from sedd_ops.comparison import choose_model
 from sedd_ops.datasets.source import Source
 from sedd_ops.gap.rule import GateRule
@@ -112,3 +114,23 @@ def test_a_note_on_every_dataset_is_said_once(gate, footage):
     summary = markdown_summary(gate(footage / "flat", max_frames=10))
     assert summary.count("A seeded sample") == 1
     assert "\n- A seeded sample" in summary
+
+
+def test_banding_fails_whatever_the_score_and_removing_it_never_does(footage, tmp_path):
+    model = choose_model(None, None).model
+    store = FeatureStore(user_cache(), model.featurizer)
+    rebuild(footage / "textured", tmp_path / "banded", lambda pixels: pixels // 8 * 8 + 4)
+    real, *builds = (
+        store.load(path.name, Source(location=str(path), night="keep"))
+        for path in (footage / "real", footage / "textured", tmp_path / "banded")
+    )
+    yardstick = Yardstick.from_datasets(model, [real], store)
+    sound, banded = (yardstick.embed(build, store) for build in builds)
+    # As under a model that takes banding for realism.
+    towards_real = 0.3 * (yardstick.reference.centre - sound.centre)
+    banded = replace(banded, embeddings=sound.embeddings + towards_real)
+    assert "levels lie 8 apart, and 1 in" in yardstick.judge(banded, GateRule(), sound).reason
+    assert yardstick.judge(banded, GateRule(new_look=True), sound).outcome == "pass"
+    assert yardstick.judge(sound, GateRule(), banded).outcome == "inconclusive"
+    shutil.rmtree(tmp_path / "banded")
+    assert yardstick.judge(sound, GateRule(), banded).outcome == "fail"

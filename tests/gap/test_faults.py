@@ -174,3 +174,9 @@ def test_deep_shadows_are_no_black_sky_where_most_frames_have_them():
 
     assert judge(build("new", shadow), REAL, GENEROUS).outcome == "pass"
     assert "black sky" in judge(build("new", shadow, only=[0]), REAL, GENEROUS).reason
+
+
+@pytest.mark.parametrize(("gap", "improved"), [(4.8, False), (4, True)])
+def test_only_a_large_gain_is_an_improvement_when_the_pictures_look_as_before(gap, improved):
+    verdict = judge(build("new", HARMLESS["dithering"], gap=gap), REAL, AGAINST, OLD)
+    assert (verdict.outcome, verdict.improved) == ("pass", improved)
