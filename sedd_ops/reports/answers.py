@@ -63,7 +63,9 @@ def where_it_lies(gap: Gap | None, groups: pl.DataFrame, alike: LikeForLike | No
     found = []
     if gap and gap.parts and gap.sedd1_interval[0] > 0:
         first, second, *_ = sorted(gap.parts, key=gap.parts.__getitem__, reverse=True)
-        if gap.parts[first] > 1.5 * gap.parts[second]:
+        # Other real cameras have a small rendering part too.
+        may_be_a_camera = first == "rendering" and gap.parts[first] <= OTHER_CAMERAS[1]
+        if gap.parts[first] > 1.5 * gap.parts[second] and not may_be_a_camera:
             found.append(f"Most of the gap is {_PARTS[first]}.")
     if alike:
         found.append(

@@ -4,9 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from sedd_ops.gap.breakdown import SCHEMA
 from sedd_ops.gap.gate import judge
 from sedd_ops.gap.rule import GateRule
-from sedd_ops.reports.answers import OTHER_CAMERAS, SIMULATORS, benchmark_answer, dataset_answer
+from sedd_ops.reports.answers import (
+    OTHER_CAMERAS,
+    SIMULATORS,
+    benchmark_answer,
+    dataset_answer,
+    where_it_lies,
+)
 from sedd_ops.scoring.results import Row
 from tests.gap.simulation import offset, rebuilt
 from tests.reports.samples import foggy_batch, gap_of, row_for, small_reference
@@ -31,6 +38,12 @@ def headline(gap, floor=FLOOR):
 )
 def test_a_gap_is_placed_between_own_footage_cameras_and_simulators(value, words):
     assert words in headline(gap_of(value - 0.01, value, value + 0.01, parts=PARTS))
+
+
+@pytest.mark.parametrize(("rendering", "is_said"), [(0.3, False), (0.7, True)])
+def test_a_gap_that_a_camera_could_have_is_not_called_rendering(rendering, is_said):
+    gap = gap_of(0.2, rendering, 0.8, parts=PARTS | {"rendering": rendering})
+    assert bool(where_it_lies(gap, SCHEMA.to_frame(), None)) == is_said
 
 
 def test_another_models_gap_is_placed_by_the_floor_alone():
