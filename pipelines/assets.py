@@ -147,6 +147,8 @@ def _partition_events(context: Context, pipeline: Pipeline, stage: Stage) -> Ite
         yield from events.report_partitions(instance, state, stage, never=own)
         shown = metadata.describe(state, stage, state.datasets[own[0]])
         yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(versions[own[0]]))
+        if stage == Stage.GAP_REPORT:  # the run may die before its checks, with no work left
+            yield from evaluations(instance, state.datasets[own[0]])
         return
     if not failed:
         # A range is one output with one data version, so each partition's own is reported after.

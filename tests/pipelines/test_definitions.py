@@ -211,11 +211,11 @@ def test_a_backfill_of_a_range_marks_each_dataset_truly(workspace, dagster, foot
     dagster.assert_tells_the_truth()
 
 
-def test_each_dataset_has_its_own_mark_from_the_gate(workspace, dagster, footage):
-    workspace.add("textured", footage / "textured")
+def test_each_dataset_has_its_own_mark_from_the_gate(workspace, dagster, footage, tmp_path):
+    workspace.add("old", footage / "textured")
+    workspace.add("textured", land_copy(tmp_path, "copy", footage / "textured"))
     results = run_refresh(workspace.home, None)
-    limit = (results["textured"].gap.sedd1_interval[1] + results["flat"].gap.sedd1_interval[0]) / 2
-    workspace.gate("flat", max=limit, save=True)
+    workspace.gate("flat", against="old", save=True)
     dagster.settle()
     expected = {"textured": "SUCCEEDED", "flat": "FAILED"}
     assert dagster.marks("gate") == expected
@@ -229,10 +229,11 @@ def test_each_dataset_has_its_own_mark_from_the_gate(workspace, dagster, footage
     assert execute_all.execute_in_process(instance=dagster.instance).success
     assert dagster.marks("gate") == expected
 
-    workspace.gate("flat", max=results["flat"].gap.sedd1, save=True)
+    workspace.remove("flat")
+    workspace.gate("textured", max=results["textured"].gap.sedd1, save=True)
     dagster.settle()
     assert dagster.headline("gate").severity == dg.AssetCheckSeverity.WARN
-    assert dagster.marks("gate").get("flat") != "FAILED", "inconclusive is not a failure"
+    assert "textured" not in dagster.marks("gate"), "inconclusive is not a failure"
 
 
 def test_a_tick_lists_no_settled_batch_and_still_sees_one_change(

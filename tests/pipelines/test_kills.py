@@ -59,6 +59,6 @@ def test_the_run_after_a_kill_gives_the_undisturbed_scores(undisturbed, tmp_path
     assert found["scores"] == {k: pytest.approx(v, abs=1e-4) for k, v in expected["scores"].items()}
     assert frames <= decoded <= frames + SHARD_FRAMES
     with open_instance(Workspace(tmp_path).home) as instance:
-        newest, *older = instance.get_runs()
-    assert newest.status == dg.DagsterRunStatus.SUCCESS
-    assert all(killed.is_finished for killed in older)
+        assert all(one.is_finished for one in instance.get_runs())
+        assert instance.get_materialized_partitions(dg.AssetKey("gap_report")) == {"real", "batch"}
+        assert instance.get_latest_materialization_event(dg.AssetKey("benchmark"))
