@@ -55,7 +55,7 @@ def build_assets(partitions: dg.PartitionsDefinition) -> list[dg.AssetsDefinitio
     def raw_frames(context: Context, config: Sources, pipeline: HeldPipeline) -> Iterator[Any]:
         """One row per colour frame that the dataset's layout holds."""
         with step(context, pipeline):
-            pipeline.list_sources(None if config.everything else _own(context) + config.also)
+            pipeline.list_sources(None if config.everything else _own(context), config.also)
             pipeline.run_stage(Stage.RAW_FRAMES, is_full=config.everything or config.new_datasets)
             sync_partitions(context.instance, pipeline.state)
         yield from _partition_events(context, pipeline, Stage.RAW_FRAMES)

@@ -77,15 +77,22 @@ class Pipeline:
             if stage <= through:
                 self.run_stage(stage, is_full=is_full)
 
-    def list_sources(self, names: Sequence[str] | None) -> None:
-        """Look at these datasets' files, once. A name may be that of a batch not yet on record."""
+    def list_sources(self, names: Sequence[str] | None, also: Sequence[str] = ()) -> None:
+        """Look at these datasets' files, once. A name may be that of a batch not yet on record.
+
+        Those in `also` are passed over if they prove to be incomplete or gone.
+        """
         state = self.state
         state.require_reference()
-        if names is None or not set(names) <= state.datasets.keys():
+        if names is None:
             # Datasets in the settings come first, as they would have had they landed.
-            self.list_sources([name for name in state.settings.datasets if names is None])
-            self._admit_batches(names)
+            self.list_sources(list(state.settings.datasets))
+            self._admit_batches(None)
+        elif not {*names, *also} <= state.datasets.keys():
+            for name in self._admit_batches({*names, *also}) & set(names):
+                raise SeddError(f"{name} is still arriving: try again once it is complete.")
         wanted = state.all if names is None else [state.dataset(name) for name in names]
+        wanted += [state.datasets[name] for name in also if name in state.datasets]
         # Nothing is scored without the reference, so every run tries again what failed of it.
         for folder in (*wanted, *(one for one in state.references if one.record.problem)):
             if folder.name not in self._listed:
@@ -200,8 +207,9 @@ class Pipeline:
         else:
             self._assemble_benchmark()
 
-    def _admit_batches(self, wanted: Collection[str] | None) -> None:
-        inbox = self.state.inbox
+    def _admit_batches(self, wanted: Collection[str] | None) -> set[str]:
+        """Put complete batches on record, and return the names of those still arriving."""
+        inbox, arriving = self.state.inbox, set()
         for batch, files in inbox.arrivals():
             if wanted is not None and batch.name not in wanted:
                 continue
@@ -210,10 +218,10 @@ class Pipeline:
                 self.state.include(batch)
                 ingest.list_batch(self.state.dataset(batch.name), inbox, files)
                 self._listed.add(batch.name)
-            elif wanted is None:
-                log.info("%s is still arriving: it is scored once it is complete.", batch.name)
             else:
-                raise SeddError(f"{batch.name} is still arriving: try again once it is complete.")
+                log.info("%s is still arriving: it is scored once it is complete.", batch.name)
+                arriving.add(batch.name)
+        return arriving
 
     def _list(self, folder: DatasetFolder) -> None:
         if not folder.record.is_listed:

@@ -1,6 +1,7 @@
 """Dagster's recorded state, held against the files."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -260,6 +261,15 @@ def test_a_tick_lists_only_the_start_of_a_huge_batch(
     assert len(listed) == 4
     assert len(dagster.settle()) == 1
     assert dagster.shown("gap_report", "huge")["frames"] == 12
+
+
+def test_a_batch_that_is_gone_by_its_run_holds_up_no_other(dagster, inbox, footage):
+    land_copy(inbox, "sim-1", footage / "flat")
+    gone = land_copy(inbox, "sim-2", footage / "flat")
+    (request,) = dagster.tick().run_requests
+    shutil.rmtree(gone)
+    assert dagster.run("refresh", request.run_config, tags=request.tags).success
+    assert dagster.status("gap_report", "sim-1") == "MATERIALIZED"
 
 
 def test_a_batch_whose_run_was_killed_is_taken_up_at_once(workspace, dagster, inbox, footage):
