@@ -1,6 +1,7 @@
 """A workspace whose inbox, outputs, MLflow or extraction lie on other servers, all on loopback."""
 
 import os
+import shutil
 import signal
 import sys
 
@@ -66,7 +67,9 @@ def test_an_s3_error_midway_fails_the_dataset_and_keeps_the_work(
     assert found["remote"] == pytest.approx(found["local"])
 
 
-def test_models_go_to_a_remote_mlflow_and_come_back(fresh, tmp_path, monkeypatch):
+def test_models_go_to_a_remote_mlflow_with_s3_artifacts_and_come_back(
+    fresh, s3, tmp_path, monkeypatch
+):
     (workspace, expected), port = fresh, free_port()
     append_settings(workspace, f'[storage]\nmlflow = "http://127.0.0.1:{port}"')
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
@@ -75,9 +78,13 @@ def test_models_go_to_a_remote_mlflow_and_come_back(fresh, tmp_path, monkeypatch
         workspace.refresh()
     (store := tmp_path / "server").mkdir()
     options = f"--host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db"
+    bucket = s3.bucket()
+    options += f" --no-serve-artifacts --default-artifact-root {bucket}"
     with serving([sys.executable, "-m", "mlflow", "server", *options.split()], port, cwd=store):
         assert_same_scores(workspace.refresh(), expected)
-    assert list(store.rglob("model.safetensors"))
+        shutil.rmtree(workspace.home.state / "models")
+        assert workspace.model().lineage == "starter"
+    assert fsspec.filesystem("s3", skip_instance_cache=True).glob(f"{bucket}/**/model.safetensors")
     assert not (workspace.home.state / "mlflow").exists()
 
 
