@@ -136,7 +136,7 @@ class Diagnosis:
             ]
             if self.together:
                 closed = percent(self.together.share_closed)
-                sentences.append(f"All {len(self.fixes)} fixes, in their order, close {closed}.")
+                sentences.append(f"The {len(self.fixes)} fixes, in their order, close {closed}.")
             return sentences
         if self.stands_out:
             return [
