@@ -109,10 +109,16 @@ def summaries(
         )
 
 
+def latest_materialization(
+    instance: dg.DagsterInstance, stage: Stage, partition: str | None
+) -> dg.EventLogRecord | None:
+    partitions = [partition] if partition else None
+    wanted = dg.AssetRecordsFilter(dg.AssetKey(stage.asset), asset_partitions=partitions)
+    return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
+
+
 def _target(instance: dg.DagsterInstance, partition: str | None) -> Target | None:
-    wanted = dg.AssetRecordsFilter(CHECKED, asset_partitions=[partition] if partition else None)
-    for record in instance.fetch_materializations(wanted, limit=1).records:
-        return Target(
-            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
-        )
-    return None
+    record = latest_materialization(instance, Stage.GAP_REPORT, partition)
+    if record is None:
+        return None
+    return Target(storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import dagster as dg
 
 from pipelines import metadata
-from pipelines.checks import evaluations
+from pipelines.checks import evaluations, latest_materialization
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.gap.rule import GATE_VERSION
@@ -88,7 +88,7 @@ def dataset_versions(state: WorkspaceState, stage: Stage) -> dict[str, str]:
 
 
 def heard_version(instance: dg.DagsterInstance, stage: Stage) -> str | None:
-    record = _latest(instance, stage, None)
+    record = latest_materialization(instance, stage, None)
     return _version_in(record) if record else None
 
 
@@ -119,10 +119,13 @@ def report_stage(
     if is_partitioned(stage):
         yield from report_partitions(instance, state, stage, always=always)
         return
-    own, upstream = _latest(instance, stage, None), _latest(instance, UPSTREAM[stage][0], None)
-    is_behind = own is None or (upstream and upstream.storage_id > own.storage_id)
+    own, upstream = (
+        latest_materialization(instance, stage, None),
+        latest_materialization(instance, UPSTREAM[stage][0], None),
+    )
+    is_behind = own and upstream and upstream.storage_id > own.storage_id
     data_version = workspace_version(state, stage)
-    if always or is_behind or heard_version(instance, stage) != data_version:
+    if always or own is None or is_behind or _version_in(own) != data_version:
         yield _materialization(instance, state, stage, None, data_version)
 
 
@@ -140,19 +143,13 @@ def _materialization(
         "dagster/code_version": CODE_VERSIONS[stage],
     }
     for upstream in UPSTREAM[stage]:
-        if record := _latest(instance, upstream, partition if is_partitioned(upstream) else None):
+        if record := latest_materialization(
+            instance, upstream, partition if is_partitioned(upstream) else None
+        ):
             tags[f"dagster/input_data_version/{upstream.asset}"] = _version_in(record)
             tags[f"dagster/input_event_pointer/{upstream.asset}"] = str(record.storage_id)
     shown = metadata.describe(state, stage, folder)
     return dg.AssetMaterialization(stage.asset, metadata=shown, partition=partition, tags=tags)
-
-
-def _latest(
-    instance: dg.DagsterInstance, stage: Stage, partition: str | None
-) -> dg.EventLogRecord | None:
-    partitions = [partition] if partition else None
-    wanted = dg.AssetRecordsFilter(dg.AssetKey(stage.asset), asset_partitions=partitions)
-    return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
 
 
 def _version_in(record: dg.EventLogRecord) -> str:
