@@ -10,6 +10,10 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
+# By default, a run waits up to five seconds in an empty queue.
+run_queue:
+  dequeue_interval_seconds: 1
+
 retention:
   sensor:
     purge_after_days:

@@ -30,16 +30,13 @@ def run_refresh(home: Home, names: Sequence[str] | None) -> Results:
     with announcing(home), Pipeline.start(home, names) as pipeline, open_instance(home) as instance:
         state = pipeline.state
         sync_partitions(instance, state)
-
-        def is_outdated() -> bool:
-            due = plan.plan(state, is_full=is_full) or pipeline.has_alias_moved()
-            return bool(due) or is_dagster_behind(instance, state)
-
-        due = [one.dataset for one in plan.plan(state, is_full=is_full) if one.dataset]
-        sound = (name for name in (*(names or ()), *due) if not state.datasets[name].record.problem)
+        due = plan.plan(state, is_full=is_full)
+        wanted = [*(names or ()), *(one.dataset for one in due if one.dataset)]
+        sound = (name for name in wanted if not state.datasets[name].record.problem)
         if first := next(sound, None):
             _execute(instance, pipeline, refresh_request(first, is_full=is_full))
-        if is_outdated():
+            due = plan.plan(state, is_full=is_full)
+        if due or pipeline.has_alias_moved() or is_dagster_behind(instance, state):
             _execute(instance, pipeline, catch_up_request(is_full=is_full))
         for name in failures_to_show(instance, state):
             _execute(instance, pipeline, refresh_request(name))
