@@ -12,7 +12,7 @@ import os
 import sqlite3
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,11 +45,14 @@ class ShardedTable:
     folder: Path
     schema: Schema
 
-    def __contains__(self, key: object) -> bool:
-        """False also where the table is out of reach, as it is on another machine."""
+    def intersection(self, keys: Sequence[str], /) -> set[str]:
+        """The keys that it holds: none where it is out of reach, as it is on another machine."""
+        held: set[str] = set()
         with suppress(SeddError, OSError):
-            return any((self.folder / name).exists() for name in self._shards_of([str(key)]))
-        return False
+            for name, positions in self._shards_of(keys).items():
+                if (self.folder / name).exists():
+                    held.update(keys[position] for position in positions)
+        return held
 
     def add(self, rows: list[dict[str, object]]) -> None:
         if rows:

@@ -3,7 +3,7 @@
 Nothing here imports torch, so that the processes which feed a GPU start quickly.
 """
 
-from collections.abc import Container
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 import simplejpeg
 
-from sedd_ops.base.parallel import keep_freed_memory
+from sedd_ops.base.parallel import batched, keep_freed_memory
 from sedd_ops.datasets.facts import decode_frame, payload_checksum, preview_jpeg
 from sedd_ops.datasets.reading import Payload, read_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.views import Views, view_seed
 
+# Several frames share one look into the cache, and keep each stage's code in the core's own.
+FRAMES_AT_ONCE = 8
 # A guess at what the night filter will drop. Where it is wrong, the frame is decoded once more.
 _LIKELY_NIGHT = 0.75
 _MIN_GPU_WIDTH = 1536  # the preview of a narrower JPEG costs as much as decoding it whole
@@ -35,6 +37,12 @@ class Copies(Protocol):
     def __call__(self, pixels: np.ndarray, views: Views, seed: int) -> np.ndarray:
         """uint8 (count, crops, S, S, 3), a function of the arguments alone."""
         ...
+
+
+class Keys(Protocol):
+    """A table of the cache, or a plain set."""
+
+    def intersection(self, keys: Sequence[str], /) -> Set[str]: ...
 
 
 class JpegCrops(NamedTuple):
@@ -69,25 +77,44 @@ class Cropper:
     views: Views
     copies: Copies | None
     copies_night: bool  # whether frames that look like night get copies too
-    cached_features: Container[str]
-    cached_copies: Container[str]
+    cached_features: Keys
+    cached_copies: Keys
     gpu_decodes_jpegs: bool = False
 
-    def crop(self, payload: Payload) -> Extracted:
-        """Decode the frame, unless the cache holds all that is wanted of it."""
-        result = Extracted(payload.frame, payload_checksum(payload))
-        key, seed = feature_key(result.checksum, payload.frame), view_seed(payload.frame)
-        needs_features = key not in self.cached_features
-        copies = None if self.copies is None or key in self.cached_copies else self.copies
-        if copies is None and not needs_features:
-            return result
+    def crop(self, payloads: Sequence[Payload]) -> list[Extracted]:
+        """Decode the frames, except those of which the cache holds all that is wanted."""
+        results = [Extracted(payload.frame, payload_checksum(payload)) for payload in payloads]
+        keys = [feature_key(result.checksum, result.frame) for result in results]
+        with_features = self.cached_features.intersection(keys)
+        with_copies = self.cached_copies.intersection(keys)
+        for payload, result, key in zip(payloads, results, keys, strict=True):
+            copies = None if key in with_copies else self.copies
+            if copies or key not in with_features:
+                self._fill(result, payload, key, key not in with_features, copies)
+        return results
+
+    def read_and_crop(self, source: Source, frames: pl.DataFrame) -> list[Extracted]:
+        """A worker process's task."""
+        keep_freed_memory()
+        groups = batched(read_frames(source, frames), FRAMES_AT_ONCE)
+        return [result for payloads in groups for result in self.crop(payloads)]
+
+    def _fill(
+        self,
+        result: Extracted,
+        payload: Payload,
+        key: str,
+        needs_features: bool,
+        copies: Copies | None,
+    ) -> None:
+        seed = view_seed(payload.frame)
         preview = None if copies else self._preview_for_gpu(payload)
         if preview:
             assert isinstance(payload.content, bytes)
             result.features = {"key": key, **preview}
             corners = self._corners(preview["height"], preview["width"], seed)
             result.jpegs.append((result.features, JpegCrops(payload.content, corners)))
-            return result
+            return
         facts, pixels = decode_frame(payload)
         if needs_features:
             result.features = {"key": key, **facts}
@@ -96,12 +123,6 @@ class Cropper:
         if copies is not None and pixels is not None and self._is_worth_copying(facts):
             result.copies = {"key": key}
             result.crops.append((result.copies, np.concatenate(copies(pixels, self.views, seed))))
-        return result
-
-    def read_and_crop(self, source: Source, frames: pl.DataFrame) -> list[Extracted]:
-        """A worker process's task."""
-        keep_freed_memory()
-        return [self.crop(payload) for payload in read_frames(source, frames)]
 
     def _preview_for_gpu(self, payload: Payload) -> Row | None:
         """The facts of a JPEG that the GPU can decode, or None for any other frame."""

@@ -1,6 +1,6 @@
 """The one pass over a dataset's bytes, arranged to keep every core and the GPU busy."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -13,17 +13,18 @@ from sedd_ops.base.parallel import batched, map_ahead, map_in_processes
 from sedd_ops.datasets.reading import Payload, read_frames, shard_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.compute import Compute
-from sedd_ops.style.cropping import Copies, Cropper, Extracted, Row, feature_key
+from sedd_ops.style.cropping import FRAMES_AT_ONCE, Copies, Cropper, Extracted, Keys, Row
 from sedd_ops.style.devices import GPU_STREAMS
 from sedd_ops.style.engine import Engine, map_on_cores
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.gpu_jpeg import decodes_jpegs
 
-__all__ = ["Copies", "Extracted", "Job", "extract", "feature_key"]
+__all__ = ["Copies", "Extracted", "Job", "extract"]
 
 # Threads wait for the GIL long before a GPU is busy, but processes take a second to start.
 FRAMES_WORTH_PROCESSES = 2000
 _TASK_FRAMES = 64
+_GROUP_BYTES = 2**24
 _GPU_BATCHES_AHEAD = 12  # enough to go on with while the cache is written
 
 
@@ -37,8 +38,8 @@ class Job:
     # Copies made before the night filter has run are a forecast, and skip what looks like night.
     is_forecast: bool = False
     # Keys whose results are cached: a renamed or touched file is read but not decoded.
-    cached_features: Container[str] = frozenset()
-    cached_copies: Container[str] = frozenset()
+    cached_features: Keys = frozenset()
+    cached_copies: Keys = frozenset()
 
 
 def extract(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted]]:
@@ -61,15 +62,20 @@ def extract(job: Job, advance: Callable[[int], None]) -> Iterator[list[Extracted
 
 def _extract_on_cpu(job: Job, cropper: Cropper, engine: Engine) -> Iterator[list[Extracted]]:
     """Each thread takes its frames all the way from bytes to Gram vectors."""
+    return _on_cores(job, lambda payloads: _add_grams(engine, cropper.crop(payloads)))
 
-    def extract_batch(payloads: list[Payload]) -> list[Extracted]:
-        return _add_grams(engine, [cropper.crop(payload) for payload in payloads])
 
-    threads, under_way = job.compute.thread_count, job.compute.shard_frames // 2
-    batch_frames = min(engine.batch_frames, under_way)
-    batches = batched(read_frames(job.source, job.frames), batch_frames)
-    ahead = min(3 * threads, under_way // batch_frames)
-    return map_on_cores(extract_batch, batches, threads, ahead)
+def _on_cores(
+    job: Job, work: Callable[[list[Payload]], list[Extracted]]
+) -> Iterator[list[Extracted]]:
+    """The work's results for groups of frames, small enough to fit in memory and use every core."""
+    threads = job.compute.thread_count
+    under_way = job.compute.shard_frames // 2
+    fitting = max(2, _GROUP_BYTES // (job.frames.select(pl.max("size")).item() or 1))
+    shared_out = max(1, min(under_way, len(job.frames)) // (4 * threads))
+    size = min(FRAMES_AT_ONCE, fitting, shared_out)
+    groups = batched(read_frames(job.source, job.frames), size)
+    return map_on_cores(work, groups, threads, min(2 * threads, under_way // size))
 
 
 def _extract_on_gpu(job: Job, cropper: Cropper, engine: Engine) -> Iterator[list[Extracted]]:
@@ -93,7 +99,7 @@ def _crop_on_all_cores(job: Job, cropper: Cropper) -> Iterator[Extracted]:
         if max(map(len, shards)) <= 2 * _TASK_FRAMES:
             task = partial(cropper.read_and_crop, job.source)
             return chain.from_iterable(map_in_processes(task, shards, processes=cores))
-    return map_on_cores(cropper.crop, read_frames(job.source, job.frames), cores, 4 * cores)
+    return chain.from_iterable(_on_cores(job, cropper.crop))
 
 
 def _add_grams(engine: Engine, results: list[Extracted]) -> list[Extracted]:

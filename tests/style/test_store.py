@@ -126,7 +126,7 @@ def test_a_lookup_reads_no_shard_but_its_own(table, monkeypatch):
     monkeypatch.setattr(cache, "read_table", lambda *given: read.append(1) or read_table(*given))
     monkeypatch.setattr(os, "listdir", None)
     assert (held(table, "bz"), len(read)) == ("b", 1)
-    assert [key in pickle.loads(pickle.dumps(table)) for key in "bz"] == [True, False]
+    assert pickle.loads(pickle.dumps(table)).intersection("zb") == {"b"}
 
 
 @pytest.mark.parametrize("number", [errno.EMFILE, errno.EACCES, errno.EIO])
