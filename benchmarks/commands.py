@@ -26,7 +26,10 @@ def compare(bench: Bench) -> Iterator[Result]:
     weights = write_weights(bench.scratch / "inception.pth")
     fid = python("-m", "benchmarks.fid", weights, *sets)[0]
     yield Result("`sedd compare`, 2 x 700 mixed frames", f"{cold:.1f} s: {fid / cold:.1f}x FID")
-    for name, options in {"": [], ", with its pages": ["--out", bench.scratch / "out"]}.items():
+    pages = ["--out", bench.scratch / "out"]
+    # The first pages run the trunk over the frames that they show large.
+    reruns = {"": [], ", with its pages": pages, ", with its pages a second time": pages}
+    for name, options in reruns.items():
         warm = min(sedd(*command, *options, SEDD_CACHE=cache) for cache in caches)
         found = f"{warm:.1f} s: {warm / cold:.0%} of the cold time"
         yield Result(f"The same from the cache{name}", found)

@@ -1,9 +1,11 @@
 """`sedd compare` and `sedd select`: scoring locations at once, with no workspace or Dagster."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -21,7 +23,6 @@ from sedd_ops.reports.dataset_page import dataset_report
 from sedd_ops.reports.pictures import CachedPictures
 from sedd_ops.reports.stale import withdraw_reports
 from sedd_ops.reports.summary import markdown_summary
-from sedd_ops.scoring import selection
 from sedd_ops.scoring.embeddings import attribute_columns, embeddings_table, write_embeddings
 from sedd_ops.scoring.inputs import (
     SAMPLED_FRAMES,
@@ -37,7 +38,9 @@ from sedd_ops.scoring.results import Provenance, Results, Row, model_details
 from sedd_ops.scoring.yardstick import Yardstick, is_trained_on
 from sedd_ops.style.cache import limit_cache
 from sedd_ops.style.compute import Compute
-from sedd_ops.style.model import StyleModel
+
+if TYPE_CHECKING:
+    from sedd_ops.style.model import StyleModel
 
 
 def compare(
@@ -87,7 +90,8 @@ def compare(
         from sedd_ops.studies.peers import check_peers
 
         check_peers(peers)
-    inputs = Inputs(reals, sources, model=_model(model), weights=weights, compute=compute)
+    chosen = _model(model, remember=True)
+    inputs = Inputs(reals, sources, model=chosen, weights=weights, compute=compute, remember=True)
     if peers and inputs.is_frozen:
         raise SeddError("A frozen file holds no images for other measures: drop --with.")
 
@@ -146,6 +150,8 @@ def select(
     a .txt file for the kept frames' locations, or a .csv or .parquet file for the whole table.
     `options` are the fields of `Source`.
     """
+    from sedd_ops.scoring import selection  # it loads torch
+
     selection.check_request(keep, out)
     hardware = {"device": device, "precision": precision, "threads": threads}
     compute = checked(Compute, hardware, "select")
@@ -169,12 +175,12 @@ def select(
     return table
 
 
-def _model(wanted: StyleModel | str | Path | None) -> ChosenModel | None:
+def _model(wanted: StyleModel | str | Path | None, *, remember: bool = False) -> ChosenModel | None:
     """What --model names: a file, or the current model of a workspace."""
     if wanted is None:
         return None
-    if isinstance(wanted, StyleModel) or not Path(wanted).expanduser().is_dir():
-        return choose_model(wanted, None)
+    if not isinstance(wanted, str | Path) or not Path(wanted).expanduser().is_dir():
+        return choose_model(wanted, None, remember=remember)
     from sedd_ops.workspace.home import Home
     from sedd_ops.workspace.state import WorkspaceState
 

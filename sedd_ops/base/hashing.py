@@ -1,6 +1,8 @@
 """Stable digests for cache keys, fingerprints and seeds."""
 
 import json
+from functools import cache
+from pathlib import Path
 
 import xxhash
 
@@ -18,3 +20,10 @@ def fingerprint(*parts: object) -> str:
 def seed_from(*parts: object) -> int:
     """A seed for `numpy.random.default_rng` that depends on `parts` alone."""
     return int(fingerprint(*parts), 16)
+
+
+@cache
+def code_version() -> str:
+    """A digest of this package's source, which also tells apart two commits of one release."""
+    package = Path(__file__).parents[1]
+    return fingerprint(sorted(file.read_text("utf-8") for file in package.rglob("*.py")))

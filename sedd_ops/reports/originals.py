@@ -17,10 +17,11 @@ import polars as pl
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.base.secrets import redact
-from sedd_ops.base.tables import read_table, write_table
+from sedd_ops.base.tables import write_table
 from sedd_ops.datasets.dataset import Dataset
 from sedd_ops.datasets.facts import FACTS_VERSION, payload_checksum
 from sedd_ops.datasets.reading import Payload, frame_addresses, pixels_of, read_at
+from sedd_ops.datasets.storage.memo import recall_table
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Originals:
             self._folder / f"{fingerprint(checksum, FACTS_VERSION, product.id)}.parquet"
             for checksum, product in zip(checksums, products, strict=True)
         ]
-        found = [_load(path) for path in paths]
+        found = [None if row is None else row["content"][0] for row in map(recall_table, paths)]
         missing = [i for i, content in enumerate(found) if content is None]
         if not missing:
             return found
@@ -120,12 +121,3 @@ class Originals:
         if not finished.is_set() and time.monotonic() - started > PATIENCE_SECONDS / 10:
             self._silent.add(server)
         return list(arrived)
-
-
-def _load(path: Path) -> bytes | None:
-    with suppress(OSError):
-        table = read_table(path, ["content"])
-        if table is not None:
-            path.touch()  # a cache over its limit loses what was used longest ago
-            return table.item()
-    return None

@@ -5,14 +5,12 @@ import pickle
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import islice
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from sedd_ops.base.errors import SeddError
-from sedd_ops.base.hashing import fingerprint
+from sedd_ops.base.hashing import code_version
 from sedd_ops.datasets.reading import shard_frames
 from sedd_ops.style.extraction import Extracted, Job, extract
 
@@ -98,13 +96,6 @@ def _extract_shard(pickled_job: bytes, version: str) -> list[Extracted]:
     return [
         result for part in extract(pickle.loads(pickled_job), lambda _: None) for result in part
     ]
-
-
-@cache
-def code_version() -> str:
-    """A digest of this package's source, which also tells apart two commits of one release."""
-    package = Path(__file__).parents[1]
-    return fingerprint(sorted(file.read_text("utf-8") for file in package.rglob("*.py")))
 
 
 def _require_same_code(client: "Client") -> None:

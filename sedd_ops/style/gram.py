@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-GRAM_VALUES = 2080  # the upper triangle of a 64 x 64 matrix
+from sedd_ops.style import GRAM_VALUES
+
 EIGENVALUE_FLOOR = 1e-4
 _LOG_STEPS = 16  # enough doublings to take the floor to 1
 _LOG_START = 0.7  # the scale at which that many steps fit the logarithm best

@@ -3,22 +3,18 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from sedd_ops.style import EMBEDDING_VALUES
-from sedd_ops.style.gram import GRAM_VALUES
+from sedd_ops.style import EMBEDDING_VALUES, GRAM_VALUES
+from sedd_ops.style.parts import DAMAGE_DIRECTION
 
 DIRECTIONS = 768  # principal components of Gram vectors; the rest hardly vary
 CAMERA_VALUES = EMBEDDING_VALUES - 2
 FEATURES = 128
 HIDDEN = 96
 
-# Damage points nearly the same way as rendering. At a right angle it could not make up for the
-# signs of rendering that it hides, and in parallel the two could not be told apart.
-_DAMAGE_DIRECTION = (0.96, 0.28)
 RUINED = 1.6  # rendering plus damage of a crop that is broken beyond doubt
 
 
@@ -51,22 +47,12 @@ class DefaultHead(nn.Module):
         rendering = rendering_part(self.axes(centred).amax(dim=-1, keepdim=True))
         hidden = self.activations(self.features(centred))
         damage = damage_part(self.damage(hidden) - self.damage_allowance(hidden), rendering)
-        along, across = _DAMAGE_DIRECTION
+        along, across = DAMAGE_DIRECTION
         return torch.cat([rendering + along * damage, across * damage, self.camera(centred)], -1)
 
     def activations(self, features: torch.Tensor) -> torch.Tensor:
         # Both signs of each feature count, since a fault may push it either way.
         return functional.gelu(self.hidden(torch.cat([features, -features], dim=-1).relu()))
-
-    @staticmethod
-    def split_gap(offset: np.ndarray) -> dict[str, float]:
-        along, across = _DAMAGE_DIRECTION
-        damage = float(offset[1]) / across
-        return {
-            "rendering": max(float(offset[0]) - along * damage, 0.0),
-            "camera": float(np.linalg.norm(offset[2:])),
-            "damage": max(damage, 0.0),
-        }
 
 
 def rendering_part(score: torch.Tensor) -> torch.Tensor:

@@ -16,6 +16,7 @@ from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import checksum
 from sedd_ops.style.featurizer import Featurizer
 from sedd_ops.style.head import DefaultHead, SigmoidHead, load_head
+from sedd_ops.style.parts import split_gap
 from sedd_ops.style.trunk import Trunk
 from sedd_ops.style.views import Views
 
@@ -71,7 +72,7 @@ class StyleModel:
         `offset` is the candidate's mean less the reference's. Its length is close to
         hypot(rendering + damage, camera). A model without parts gives an empty dictionary.
         """
-        return self.head.split_gap(offset) if isinstance(self.head, DefaultHead) else {}
+        return split_gap(offset) if isinstance(self.head, DefaultHead) else {}
 
     def embed_crops(self, grams: np.ndarray) -> np.ndarray:
         """(frames, crops, 2080) to float32 (frames, crops, 64)."""
@@ -129,8 +130,7 @@ class StyleModel:
             )
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("weights are not finite")
-        zones = tuple((tuple(rows), tuple(columns)) for rows, columns in settings["crop_zones"])
-        views = Views(settings["crop_size"], zones)
+        views = Views.of(settings["crop_size"], settings["crop_zones"])
         featurizer = Featurizer(Trunk(_part(tensors, "trunk.")), views, settings["gram_form"])
         head = load_head(_part(tensors, "head."))
         return cls(

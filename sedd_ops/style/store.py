@@ -1,5 +1,7 @@
 """Gram vectors, facts and thumbnails of frames, extracted once and then served from the cache."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,15 +20,13 @@ from sedd_ops.datasets.facts import FACTS_VERSION
 from sedd_ops.datasets.listing import Listing, list_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.datasets.storage.filesystem import FileChanged, LocationMissing
-from sedd_ops.style import EMBEDDING_VALUES
+from sedd_ops.style import EMBEDDING_VALUES, GRAM_VALUES
 from sedd_ops.style.cache import Schema, ShardedTable
-from sedd_ops.style.cluster import extract_on_cluster
 from sedd_ops.style.compute import Compute
-from sedd_ops.style.extraction import Copies, Job, extract, feature_key
-from sedd_ops.style.featurizer import Featurizer
-from sedd_ops.style.gram import GRAM_VALUES
+from sedd_ops.style.cropping import Copies, feature_key
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load torch, which only an extraction needs
+    from sedd_ops.style.featurizer import Featurizer
     from sedd_ops.style.model import StyleModel
 
 CACHE_FORMAT = 1
@@ -87,14 +87,14 @@ class FeatureStore:
         self._root = cache_dir / f"v{CACHE_FORMAT}"
         self._checksums = ShardedTable(self._root / "checksums", _CHECKSUMS)
 
-    def with_featurizer(self, featurizer: Featurizer) -> "FeatureStore":
+    def with_featurizer(self, featurizer: Featurizer) -> FeatureStore:
         if featurizer.id == self.featurizer.id:
             return self
         return FeatureStore(
             self.cache_dir, featurizer, self.compute, self.work, reads_sources=self._reads_sources
         )
 
-    def cached_only(self) -> "FeatureStore":
+    def cached_only(self) -> FeatureStore:
         """The same store, except that it raises `NotCached` where this one would read a source."""
         return FeatureStore(
             self.cache_dir, self.featurizer, self.compute, self.work, reads_sources=False
@@ -141,7 +141,7 @@ class FeatureStore:
         grams = self._gather(dataset, copies)
         return grams.reshape(len(grams), copies.count, self._crops, GRAM_VALUES)
 
-    def embed(self, dataset: Dataset, model: "StyleModel") -> np.ndarray:
+    def embed(self, dataset: Dataset, model: StyleModel) -> np.ndarray:
         """float32 (frames, 64), with one shard of Gram vectors in memory at a time."""
         embeddings = np.empty((len(dataset.frames), EMBEDDING_VALUES), np.float32)
         for positions, grams in self.with_featurizer(model.featurizer)._stream(dataset, None):
@@ -262,6 +262,9 @@ class FeatureStore:
         is_forecast: bool = False,
         trusts_cache: bool = True,
     ) -> None:
+        from sedd_ops.style.cluster import extract_on_cluster
+        from sedd_ops.style.extraction import Job, extract
+
         features = self._tables(None)[0]
         copy_table = self._tables(copies)[0] if copies else None
         job = Job(

@@ -1,7 +1,9 @@
 """Which square crops of a frame the trunk sees."""
 
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,11 @@ class Views:
 
     size: int
     zones: tuple[tuple[Span, Span], ...]
+
+    @classmethod
+    def of(cls, size: int, zones: Iterable[Any]) -> "Views":
+        """From JSON, which has lists in place of tuples."""
+        return cls(size, tuple((tuple(rows), tuple(columns)) for rows, columns in zones))
 
     @property
     def id(self) -> str:

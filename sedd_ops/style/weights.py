@@ -3,11 +3,13 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-
-import torch
-from safetensors.torch import load_file
+from typing import TYPE_CHECKING
 
 from sedd_ops.base.errors import SeddError
+from sedd_ops.base.hashing import checksum
+
+if TYPE_CHECKING:
+    import torch
 
 # torchvision's IMAGENET1K_V1, which the paper uses.
 HUB_REPOSITORY = "timm/resnet18.tv_in1k"
@@ -25,11 +27,12 @@ TRUNK_SHAPES = {
 }
 
 
-def load_resnet_weights(path: str | None = None) -> dict[str, torch.Tensor]:
+def load_resnet_weights(path: str | None = None) -> dict[str, "torch.Tensor"]:
     """The whole network, under torchvision's names."""
-    path = path or os.environ.get("SEDD_WEIGHTS")
-    remedy = f"check the network, or download {HUB_FILE} elsewhere and name it in SEDD_WEIGHTS"
-    file = Path(path).expanduser() if path else hub_file(HUB_REPOSITORY, remedy)
+    import torch
+    from safetensors.torch import load_file
+
+    file = _weights_file(path)
     try:
         if file.suffix == ".safetensors":
             weights = load_file(file)
@@ -43,10 +46,25 @@ def load_resnet_weights(path: str | None = None) -> dict[str, torch.Tensor]:
     return dict(weights)
 
 
-def load_trunk_weights(path: str | None = None) -> dict[str, torch.Tensor]:
+def load_trunk_weights(path: str | None = None) -> dict[str, "torch.Tensor"]:
     """The layers up to `layer1`."""
     weights = load_resnet_weights(path)
     return {name: weights[name].float() for name in TRUNK_SHAPES}
+
+
+def weights_checksum(path: str | None = None) -> str:
+    """Names the weights without loading them, or torch."""
+    file = _weights_file(path)
+    try:
+        return checksum(file.read_bytes())
+    except OSError as error:
+        raise _unusable(file) from error
+
+
+def _weights_file(path: str | None) -> Path:
+    path = path or os.environ.get("SEDD_WEIGHTS")
+    remedy = f"check the network, or download {HUB_FILE} elsewhere and name it in SEDD_WEIGHTS"
+    return Path(path).expanduser() if path else hub_file(HUB_REPOSITORY, remedy)
 
 
 def _unusable(file: Path) -> SeddError:

@@ -102,7 +102,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_scores(fresh, monkeypatch)
             add(table, rows)
 
         monkeypatch.setattr(ShardedTable, "add", kill_a_worker_and_add)
-        monkeypatch.setattr("sedd_ops.style.store.extract", None)  # nothing may run here
+        monkeypatch.setattr("sedd_ops.style.extraction.extract", None)  # nothing may run here
         address = cluster.scheduler_address
         append_settings(workspace, f'[compute]\nshard_frames = 4\ndask_scheduler = "{address}"')
         assert_same_scores(results := workspace.refresh(), expected)

@@ -27,11 +27,9 @@ def remembered(
         return make()
     name = fingerprint(MEMO_VERSION, location.identity, versions, key)
     path = user_cache() / "listings" / f"{name}.parquet"
-    with suppress(OSError):
-        table = read_table(path)
-        if table is not None:
-            mark_as_used(path)
-            return table
+    table = recall_table(path)
+    if table is not None:
+        return table
     table = make()
     if location.holds(path):
         return table
@@ -40,6 +38,14 @@ def remembered(
         if name.endswith("00"):  # one write in 256 pays for the look at every file
             delete_least_used(path.parent.glob("*.parquet"), _MOST_BYTES)
     return table
+
+
+def recall_table(path: Path) -> pl.DataFrame | None:
+    """A cached table, now marked as used, or None if it is absent or cannot be read."""
+    mark_as_used(path)
+    with suppress(OSError):
+        return read_table(path)
+    return None
 
 
 def mark_as_used(path: Path) -> None:
