@@ -43,28 +43,37 @@ def listing(bench: Bench) -> Iterator[Result]:
 
 
 def videos(bench: Bench) -> Iterator[Result]:
+    """720p and 360p in turn, since recordings of equal cost are the easy case."""
     pictures = [decode(content).pixels for content in list(bench.kinds.values())[1][:6]]
-    path = bench.scratch / "0.mp4"
-    with av.open(path, "w") as video:
-        options = {"preset": "veryfast"}
-        stream = video.add_stream("libx264", 30, width=1280, height=720, options=options)
+    originals = [_video(pictures, 1280, 720), _video(pictures, 640, 360)]
+    for number in range(8 * usable_cores()):
+        (bench.scratch / f"{number:03}.mp4").write_bytes(originals[number % 2])
+    source = Source(location=str(bench.scratch))
+    frames = list_frames(source).frames
+
+    def read(parts: list[pl.DataFrame]) -> tuple[float, float]:
+        """The seconds that it takes, and how many cores are busy meanwhile."""
+        start = time.process_time()
+        taken = seconds(lambda: [sum(1 for _ in read_frames(source, part)) for part in parts])
+        return taken, (time.process_time() - start) / taken
+
+    apart, _ = min(read(frames.partition_by("file")) for _ in range(3))
+    together, busy = min(read([frames]) for _ in range(3))
+    found = f"{apart / together:.1f}x one after another, with {busy:.1f} cores busy"
+    yield Result(f"Reading videos on {usable_cores()} cores", found)
+
+
+def _video(pictures: list[np.ndarray], width: int, height: int) -> bytes:
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as video:
+        # With more threads it writes slices, and even a lone video is decoded on several cores.
+        options = {"preset": "veryfast", "threads": "1"}
+        stream = video.add_stream("libx264", 30, width=width, height=height, options=options)
         for number in range(180):
             pixels = np.roll(pictures[number // 30], 4 * number, axis=1)
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         video.mux(stream.encode())
-    for copy in range(1, 4 * usable_cores()):
-        path.with_stem(str(copy)).write_bytes(path.read_bytes())
-    source = Source(location=str(bench.scratch))
-    frames = list_frames(source).frames
-
-    def read(parts: list[pl.DataFrame]) -> float:
-        return min(
-            seconds(lambda: [sum(1 for _ in read_frames(source, part)) for part in parts])
-            for _ in range(3)
-        )
-
-    gain = read(frames.partition_by("file")) / read([frames])
-    yield Result(f"Reading videos on {usable_cores()} cores", f"{gain:.1f}x one after another")
+    return file.getvalue()
 
 
 def cache_lookup(bench: Bench) -> Iterator[Result]:

@@ -110,7 +110,8 @@ def read_recordings(location: Location, frames: pl.DataFrame) -> Iterator[Pictur
         _read(location, stored, file, *wanted[stored.frame])
         for stored, file in open_files(location, recordings)
     )
-    return _in_turns(readers, min(usable_cores(), _MOST_AT_ONCE))
+    # A quick recording waits its turn behind a slow one, so each core gets two.
+    return _in_turns(readers, min(2 * usable_cores(), _MOST_AT_ONCE))
 
 
 def _usual_count(values: pl.Series) -> int:

@@ -203,10 +203,10 @@ def test_hdr_video_shows_a_grey_card_as_srgb_does(tmp_path, curve, tag, signal):
     assert f"the {curve} curve" in load(tmp_path).account.notes[-1]
 
 
-def test_several_videos_are_decoded_at_once(tmp_path, monkeypatch):
-    grow(tmp_path, {f"{number}.mp4": film(12) for number in range(3)})
+def test_two_videos_per_core_are_decoded_at_once(tmp_path, monkeypatch):
+    grow(tmp_path, {f"{number}.mp4": film(12) for number in range(4)})
     expected = names(tmp_path)
-    together, decode = threading.Barrier(3, timeout=20), videos.pictures
-    monkeypatch.setattr(recordings, "usable_cores", lambda: 3)
+    together, decode = threading.Barrier(4, timeout=20), videos.pictures
+    monkeypatch.setattr(recordings, "usable_cores", lambda: 2)
     monkeypatch.setattr(videos, "pictures", lambda *given: (together.wait(), decode(*given))[1])
     assert sorted(pictures(tmp_path)) == expected
