@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -179,7 +180,7 @@ def _model(wanted: StyleModel | str | Path | None, *, remember: bool = False) ->
     """What --model names: a file, or the current model of a workspace."""
     if wanted is None:
         return None
-    if not isinstance(wanted, str | Path) or not Path(wanted).expanduser().is_dir():
+    if not isinstance(wanted, str | PathLike) or not Path(wanted).expanduser().is_dir():
         return choose_model(wanted, None, remember=remember)
     from sedd_ops.workspace.home import Home
     from sedd_ops.workspace.state import WorkspaceState

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +54,7 @@ def choose_model(
         key = weights_checksum(weights), starter_checksum()
         starter = _obtain(key, lambda: _starter(weights), remember)
         return ChosenModel(starter, f"starter-{starter.id[:8]}")
-    if not isinstance(wanted, str | Path):
+    if not isinstance(wanted, str | PathLike):
         return ChosenModel(wanted, wanted.id)
     path = Path(wanted).expanduser()
     if not path.is_file():

@@ -17,7 +17,7 @@ from sedd_ops.datasets.reading import Payload, read_frames
 from sedd_ops.datasets.source import Source
 from sedd_ops.style.views import Views, view_seed
 
-# Several frames share one look into the cache, and keep each stage's code in the core's own.
+# They share one lookup in the cache, and each step runs faster when it is repeated at once.
 FRAMES_AT_ONCE = 8
 # A guess at what the night filter will drop. Where it is wrong, the frame is decoded once more.
 _LIKELY_NIGHT = 0.75

@@ -24,7 +24,7 @@ __all__ = ["Copies", "Extracted", "Job", "extract"]
 # Threads wait for the GIL long before a GPU is busy, but processes take a second to start.
 FRAMES_WORTH_PROCESSES = 2000
 _TASK_FRAMES = 64
-_GROUP_BYTES = 2**24
+_GROUP_BYTES = 2**24  # of the files that a thread takes at once
 _GPU_BATCHES_AHEAD = 12  # enough to go on with while the cache is written
 
 
