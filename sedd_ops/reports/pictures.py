@@ -119,7 +119,9 @@ class CachedPictures:
                 continue
             grams = np.frombuffer(content, np.float16).reshape(*shape, -1)
             boxes = views.boxes(height, width, seed=0).reshape(*shape, 4)
-            found.append(Crops(boxes, grams, self._model.embed_crops(grams)))
+            # The head judges a crop beside the others of its frame, which here are all the tiles.
+            embeddings = self._model.embed_crops(grams.reshape(1, -1, grams.shape[-1]))
+            found.append(Crops(boxes, grams, embeddings.reshape(*shape, -1)))
         return found
 
     def local_gaps(self, offsets: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ _TARGETS = {
     "order_change_by_training": ("at least", 0.0, _TRAINING),
     "neural_order": ("at least", 0.80, _NEURAL),
     "neural_order_trained": ("at least", 0.80, _NEURAL),
+    "neural_order_trained_recoded": ("at least", 0.80, _NEURAL),
     "codec_shift": ("at most", 0.05, _RENDERS),
     "size_shift": ("at most", 0.08, _RENDERS),
     "gap_left_by_damage": ("at least", 0.95, _RENDERS),
@@ -115,8 +116,14 @@ def training_figures(
     change: Figure = None
     if before.accuracy is not None and after.accuracy is not None:
         change = after.accuracy - before.accuracy, f"from {before.accuracy:.3f} to {after}"
-    neural = order_accuracy(with_neural.filter(~pl.col("trained_on")), "sedd1", far=["neural"])
-    return {"order_change_by_training": change, "neural_order_trained": _figure(neural)}
+    # Neural renders come as videos. Were the codec what gave them away, it would mark cameras too.
+    clips = with_neural.filter(~pl.col("trained_on"))
+    clips = clips.with_columns(pl.col("recoded").fill_null(pl.col("sedd1")))
+    return {
+        "order_change_by_training": change,
+        "neural_order_trained": _figure(order_accuracy(clips, "sedd1", far=["neural"])),
+        "neural_order_trained_recoded": _figure(order_accuracy(clips, "recoded", far=["neural"])),
+    }
 
 
 def coverage_figures(halves: pl.DataFrame) -> dict[str, Figure]:

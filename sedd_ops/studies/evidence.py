@@ -41,7 +41,8 @@ _GAP = {
     "sedd2_interval": list[float],
     "notes": list[str],
 }
-GAPS: dict[str, Any] = _LABELS | {"origin": str} | _GAP | {"spread": float}
+# `recoded` is a camera's SEDD1 after H.264, where it is set against neural renders.
+GAPS: dict[str, Any] = _LABELS | {"origin": str} | _GAP | {"spread": float, "recoded": float}
 # In a series, such as a ladder of worse builds, `before` is the gap at the previous step.
 CHANGED = _LABELS | {"kind": str, "change": str, "step": str, "before": float, "after": float}
 HALVES = {"reference": str, "size": str, "sedd1": float, "sedd1_low": float, "floor_high": float}
@@ -118,6 +119,7 @@ def gather_evidence(
     sets = {one: yardstick.embed(one.dataset, store) for one in datasets}
     sets = {one: embedded for one, embedded in sets.items() if len(embedded) >= FEWEST_FRAMES}
     cameras = [embedded for one, embedded in sets.items() if one.origin == "real"]
+    has_neural = any(one.origin == "neural" for one in sets)
     for one, embedded in sets.items():
         labels = {
             "recipe": recipe,
@@ -126,6 +128,9 @@ def gather_evidence(
             "trained_on": one.family in trained_families,
         }
         others = {"origin": one.origin, "spread": _spread(embedded, yardstick)}
+        if has_neural and one.origin == "real":
+            scored = one.dataset.with_frames(embedded.frames)
+            (others["recoded"],) = _gaps_of(ChangedFrames(("H.264",)), scored, yardstick, store)
         gaps.append(labels | yardstick.gap(embedded).as_dict() | others)
         if with_changes and one.origin == "synthetic":
             sample = capped(one.dataset.with_frames(embedded.frames), CHANGED_FRAMES)

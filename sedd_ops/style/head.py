@@ -10,16 +10,24 @@ from torch.nn import functional
 from sedd_ops.style import EMBEDDING_VALUES, GRAM_VALUES
 from sedd_ops.style.parts import DAMAGE_DIRECTION
 
-DIRECTIONS = 768  # principal components of Gram vectors; the rest hardly vary
+DIRECTIONS = 1024  # principal components of Gram vectors; the rest hardly vary
 CAMERA_VALUES = EMBEDDING_VALUES - 2
 FEATURES = 128
 HIDDEN = 96
 
-RUINED = 1.6  # rendering plus damage of a crop that is broken beyond doubt
+_FRAME_SHARE = 0.7  # of a crop's render score, which is too noisy to be judged alone
+_REAL_UP_TO = 0.2  # the render score above which the rendering part grows
+_CURVATURE = 16.0
+# Rendering plus damage of a crop that is broken beyond doubt, from the mildest fault to the worst.
+RUINED = (1.45, 1.95)
 
 
 class DefaultHead(nn.Module):
-    """Embeds a crop's rendering and damage in two values, and its camera in the other 62."""
+    """Embeds a crop's rendering and damage in two values, and its camera in the other 62.
+
+    It takes (..., crops, 2080), and judges each crop beside the others of its frame: one flat
+    crop is a clear sky, and six are a fault.
+    """
 
     centre: torch.Tensor
     whitening: torch.Tensor
@@ -32,8 +40,11 @@ class DefaultHead(nn.Module):
         self.register_buffer("centre", torch.zeros(GRAM_VALUES))  # the mean of real crops
         self.camera = nn.Linear(GRAM_VALUES, CAMERA_VALUES, bias=False)
         self.features = nn.Linear(GRAM_VALUES, FEATURES)
-        self.hidden = nn.Linear(2 * FEATURES, HIDDEN)
+        self.crop = nn.Linear(2 * FEATURES, FEATURES)
+        self.frame = nn.Linear(FEATURES, HIDDEN, bias=False)
+        self.hidden = nn.Linear(FEATURES, HIDDEN)
         self.damage = nn.Linear(HIDDEN, 1)
+        self.severity = nn.Linear(HIDDEN, 1)
         # A fit to a reference replaces these two layers,
         self.axes = nn.Linear(GRAM_VALUES, axes)
         self.damage_allowance = nn.Linear(HIDDEN, 1)
@@ -44,36 +55,45 @@ class DefaultHead(nn.Module):
 
     def forward(self, grams: torch.Tensor) -> torch.Tensor:
         centred = grams - self.centre
-        rendering = rendering_part(self.axes(centred).amax(dim=-1, keepdim=True))
+        rendering = rendering_part(self.axes(centred))
         hidden = self.activations(self.features(centred))
-        damage = damage_part(self.damage(hidden) - self.damage_allowance(hidden), rendering)
+        logit = self.damage(hidden) - self.damage_allowance(hidden)
+        damage = damage_part(logit, self.severity(hidden), rendering)
         along, across = DAMAGE_DIRECTION
         return torch.cat([rendering + along * damage, across * damage, self.camera(centred)], -1)
 
     def activations(self, features: torch.Tensor) -> torch.Tensor:
+        """(..., crops, FEATURES) to (..., crops, HIDDEN)."""
         # Both signs of each feature count, since a fault may push it either way.
-        return functional.gelu(self.hidden(torch.cat([features, -features], dim=-1).relu()))
+        crops = functional.gelu(self.crop(torch.cat([features, -features], dim=-1).relu()))
+        return functional.gelu(self.hidden(crops) + self.frame(crops.mean(dim=-2, keepdim=True)))
 
 
-def rendering_part(score: torch.Tensor) -> torch.Tensor:
-    """From a score on a render axis, where cameras lie at 0 and known renderers at 1.
+def rendering_part(scores: torch.Tensor) -> torch.Tensor:
+    """(..., crops, 1), from the highest of the scores (..., crops, axes) on the render axes.
 
-    It is flat among real crops and then logarithmic. It has no ceiling, so a better build shows,
-    yet a codec that takes a little off a render's score takes still less off its gap.
+    Cameras score 0 and known renderers 1. The part is flat among real crops and then logarithmic.
+    It has no ceiling, so a better build shows, yet a codec that takes a little off a render's
+    score takes still less off its gap.
     """
-    excess = functional.softplus(score - 0.3, beta=10) / 0.7
-    return torch.log1p(8 * excess) / math.log(9)
+    steadied = scores.lerp(scores.mean(dim=-2, keepdim=True), _FRAME_SHARE)
+    excess = functional.softplus(steadied.amax(dim=-1, keepdim=True) - _REAL_UP_TO, beta=10)
+    return torch.log1p(_CURVATURE * excess / (1 - _REAL_UP_TO)) / math.log1p(_CURVATURE)
 
 
-def damage_part(logit: torch.Tensor, rendering: torch.Tensor) -> torch.Tensor:
-    """Damage takes a crop from its rendering part towards one common level.
+def damage_part(
+    logit: torch.Tensor, severity: torch.Tensor, rendering: torch.Tensor
+) -> torch.Tensor:
+    """As far as damage is certain, it takes a crop to a level that its severity alone sets.
 
-    What a broken crop's render score says then hardly matters, so one more fault cannot pass for
+    What a broken crop's render score says then does not matter, so one more fault cannot pass for
     a repair.
     """
     # Real footage has fog and motion blur too, so the same signs count for more on a render.
-    evidence = functional.softplus(logit + 4 * (rendering - 0.5))
-    return evidence / (evidence + 1.2) * functional.softplus(RUINED - rendering, beta=5)
+    evidence = functional.softplus(logit + 3 * (rendering - 0.5))
+    mildest, worst = RUINED
+    rise = functional.softplus(mildest - rendering, beta=5) + (worst - mildest) * severity.sigmoid()
+    return -torch.expm1(-evidence / 2) * rise
 
 
 class SigmoidHead(nn.Module):

@@ -4,7 +4,7 @@ An operator takes float32 RGB values in 0..255, a strength in 0..1 and a generat
 does not depend on the strength, so one seed gives one fault that gets steadily worse.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -16,12 +16,13 @@ Operator = Callable[[np.ndarray, float, Generator], np.ndarray]
 _CHROMA = np.eye(3) - 1 / 3  # removes a colour's grey part
 
 
-def damage(pixels: np.ndarray, strength: float, seed: int) -> np.ndarray:
-    """One or two random operators; sometimes the broken picture then gets grain or a codec."""
-    rng = np.random.default_rng(seed)
-    for choice in rng.choice(len(OPERATORS), size=1 + (rng.random() < 0.1), replace=False):
-        broken = OPERATORS[choice](pixels.astype(np.float32), strength, rng.spawn(1)[0])
-        pixels = as_pixels(broken)
+def damage(
+    pixels: np.ndarray, strength: float, seed: int, operators: Sequence[Operator] = ()
+) -> np.ndarray:
+    """A random one of these operators, or of all; sometimes with grain or a codec after it."""
+    rng, operators = np.random.default_rng(seed), operators or OPERATORS
+    operator = operators[int(rng.integers(len(operators)))]
+    pixels = as_pixels(operator(pixels.astype(np.float32), strength, rng.spawn(1)[0]))
     if rng.random() < 0.15:
         pixels = add_grain(pixels, rng)
     return recode(pixels, rng) if rng.random() < 0.25 else pixels
@@ -115,7 +116,7 @@ def _discolour(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray
 
 def _ghost(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """The picture mixed with shifted copies of itself."""
-    count, reach = rng.integers(1, 4), 2 * 14 ** rng.random()
+    count, reach = rng.choice([1, 1, 2, 3]), 2 * 25 ** rng.random()
     angles = rng.choice([0, rng.uniform(0, np.pi)]) + rng.choice([0, 1]) * rng.normal(size=count)
     lengths = reach * rng.permutation([1, -1, 2, rng.uniform(-2, 2)])[:count]
     ghosts = []
@@ -123,7 +124,7 @@ def _ghost(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
         shift = np.rint([[1, 0, length * np.cos(angle)], [0, 1, length * np.sin(angle)]])
         size = image.shape[1::-1]
         ghosts.append(cv2.warpAffine(image, shift, size, borderMode=cv2.BORDER_REFLECT))
-    share = min(0.45 + 0.8 * strength, 1) * count / (count + 1)
+    share = min(0.55 + 0.6 * strength, 1) * count / (count + 1)
     return image + share * (np.mean(ghosts, axis=0) - image)
 
 
@@ -137,7 +138,7 @@ def _facet(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """Flat polygons in the picture's own colours, as when textures fail to load."""
     size, facets = np.array(image.shape[1::-1]), np.empty_like(image)
     facets[:] = image.mean(axis=(0, 1))
-    for _ in range(rng.integers(2, 14)):
+    for _ in range(rng.integers(2, 14) * len(image) // image.shape[1]):
         x, y = centre = rng.integers(size)
         box = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 70 ** rng.uniform(0.4, 1, 2)
         corners = centre + box + rng.normal(0, 10, (4, 2)) * rng.integers(2, size=2)
@@ -164,7 +165,7 @@ def _noise(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     """Noise of random grain, from dense to sparse, grey or coloured."""
     field = _field(image, 6 ** max(rng.uniform(-0.7, 1), 0), rng.choice([1, 3]), rng)
     field *= np.abs(field) ** rng.choice([0, 0, 1, 4])
-    return image + 4 * 35**strength * field / field.std()
+    return image + 7 * 20**strength * field / field.std()
 
 
 def _displace(image: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
@@ -221,10 +222,13 @@ def _tint(rng: Generator) -> np.ndarray:
     return np.ones(3) if rng.random() < 0.6 else rng.uniform(-1, 1.5, 3)
 
 
-# Lost detail and wrong colours most easily pass for another camera, so they are drawn more often.
+GHOSTING = (_ghost,)
+DISCOLOURING = (_discolour, _discolour, _recolour)
+FLATTENING = (_quantise, _flatten)
+# Lost detail most easily passes for another camera, so it is drawn more often.
 OPERATORS: tuple[Operator, ...] = (
-    *(_soften, _ghost) * 3,
-    *(_flatten, _resample, _quantise, _discolour, _clip) * 2,
-    *(_bend, _recolour, _wash_out, _ring, _pattern, _noise, _displace),
+    *(_soften, _resample) * 3,
+    *(_flatten, _quantise, _clip, _noise) * 2,
+    *(_ghost, _discolour, _bend, _recolour, _wash_out, _ring, _pattern, _displace),
     *(_compress, _facet, _repaint, _collage, _fill),
 )

@@ -21,9 +21,9 @@ from sedd_ops.style.store import FeatureStore
 
 _MOST_FRAMES = 400  # of a whole reference, or of one training dataset
 _REFERENCE_SHARE = 0.3  # of the real side, beside the cameras of training
-_REFERENCE_WEIGHT = 3.0  # how firmly a render axis is turned away from the reference
+_REFERENCE_WEIGHT = 5.0  # how firmly a render axis is turned away from the reference
 _OWN_AXIS_MARGIN = 0.2  # an axis from one dataset is noisier, so it starts to count later
-_ALLOWANCE_WEIGHT = 15.0  # of the reference's crops, against keeping the damage score as trained
+_ALLOWANCE_WEIGHT = 30.0  # of the reference's crops, against keeping the damage score as trained
 _NEWTON_STEPS = 16
 _FOLDS = 5
 
@@ -123,7 +123,7 @@ class _Reference:
         self.crops = torch.from_numpy(np.concatenate(grams)).double().sub_(head.centre)
         self.whitened = self.crops.mean(dim=1) @ head.whitening
         hidden = head.activations(head.features(self.crops))
-        self.logits = head.damage(hidden)[..., 0]
+        self.logits, self.severities = head.damage(hidden), head.severity(hidden)
         self.hidden = functional.pad(hidden, (0, 1), value=1)
         sizes = torch.tensor([len(one) for one in grams])
         self.membership = torch.eye(len(grams)).repeat_interleave(sizes, dim=1).double()
@@ -144,9 +144,9 @@ class _Reference:
         self, weights: torch.Tensor, biases: torch.Tensor, allowance: torch.Tensor
     ) -> torch.Tensor:
         """Each frame's rendering plus damage."""
-        rendering = rendering_part((self.crops @ weights.T + biases).amax(dim=-1))
-        damage = damage_part(self.logits - self.hidden @ allowance, rendering)
-        return (rendering + damage).mean(dim=1)
+        rendering = rendering_part(self.crops @ weights.T + biases)
+        logits = self.logits - self.hidden @ allowance[:, None]
+        return (rendering + damage_part(logits, self.severities, rendering)).mean(dim=(1, 2))
 
     def _damage_allowance(self, shares: torch.Tensor) -> torch.Tensor:
         """The least change to the damage score under which these frames count as intact.

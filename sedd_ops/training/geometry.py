@@ -10,30 +10,44 @@ from dataclasses import dataclass
 import torch
 
 from sedd_ops.style.head import CAMERA_VALUES, DIRECTIONS
-from sedd_ops.training.copies import INTACT, OTHER_CAMERA, STORED_OTHERWISE, Copy
+from sedd_ops.training.copies import Copy, Round
 
-# What a crop's move under each kind of copy counts, against its variety within a dataset.
-_STORAGE_WEIGHT = 4.0
-_CAMERA_WEIGHT = 4.0
-_VEIL_WEIGHT = 20.0
+_STORED = (Copy.JPEG, Copy.H264, Copy.RESIZED)
+# What a crop's move to each copy counts against a render axis, beside its variety within a dataset.
+# Sensor noise is not among them: it is a true sign of a camera.
+_IGNORED_MOVES = {
+    **dict.fromkeys((*_STORED, Copy.REGRADED, Copy.REFOCUSED), 1.2),
+    Copy.SOFTENED: 4.0,
+    Copy.VEILED: 25.0,
+    Copy.GHOSTED: 10.0,
+    Copy.DISCOLOURED: 2.0,
+    Copy.DAMAGED: 2.0,
+}
+_CAMERA_MOVES = {
+    **dict.fromkeys((Copy.REGRADED, Copy.REFOCUSED, Copy.GRAINY, Copy.SOFTENED), 0.3),
+    Copy.VEILED: 0.75,
+}
 # Moves that a whole dataset shares do not average out, so they count for much more.
-_STEADY_STORAGE_WEIGHT = 100.0
-_DATASET_WEIGHT = 20.0
+_STEADY_WEIGHT = 100.0
+_DATASET_WEIGHT = 200.0
+# An axis that only ignores these changes on known renderers still drops under them on others. So
+# the rendered side is taken this far along their mean moves.
+_LEANINGS = {Copy.RESIZED: 1.3, Copy.FLATTENED: 0.15}
 _RIDGE = 1e-3
 _CAMERA_SCALE = 0.5  # puts two cameras about 0.2 apart
-_MOST_ROUNDS = 600  # for the principal components
+_MOST_ROUNDS = 1200  # for the principal components
 
 
 @dataclass(frozen=True)
 class Components:
-    """The leading principal components of intact crops."""
+    """The leading principal components of the training copies."""
 
     centre: torch.Tensor  # (2080,)
     axes: torch.Tensor  # (2080, DIRECTIONS)
     variances: torch.Tensor  # (DIRECTIONS,)
 
     def project(self, grams: torch.Tensor) -> torch.Tensor:
-        return torch.cat([(part - self.centre) @ self.axes for part in grams.split(16)])
+        return torch.cat([((part - self.centre) @ self.axes).half() for part in grams.split(16)])
 
 
 @dataclass(frozen=True)
@@ -42,65 +56,91 @@ class Geometry:
 
     real_mean: torch.Tensor
     rendered_mean: torch.Tensor
-    whitening: torch.Tensor  # (DIRECTIONS, DIRECTIONS), of what a render axis should ignore
-    camera: torch.Tensor  # (DIRECTIONS, CAMERA_VALUES)
+    not_rendering: torch.Tensor  # (DIRECTIONS, DIRECTIONS): the scatter that a render axis ignores
+    not_camera: torch.Tensor  # the same for the camera part,
+    camera: torch.Tensor  # and the scatter that it should show
+
+    def render_axis(self) -> torch.Tensor:
+        """Fisher's discriminant, scaled so that the two means lie 1 apart on it."""
+        gap = self.rendered_mean - self.real_mean
+        direction = torch.linalg.solve(self.not_rendering.double(), gap.double()).float()
+        return direction / (direction @ gap).clamp_min(1e-6)
+
+    def whitening(self) -> torch.Tensor:
+        return _whitening(self.not_rendering)
+
+    def camera_axes(self) -> torch.Tensor:
+        """The directions in which cameras differ most, against what scenes and codecs do."""
+        whitening = _whitening(self.not_camera)
+        ratios, directions = torch.linalg.eigh(whitening.T @ self.camera @ whitening)
+        # Each direction counts by its signal against its noise.
+        axes = whitening @ directions[:, -CAMERA_VALUES:] * ratios[-CAMERA_VALUES:].sqrt()
+        return axes * _CAMERA_SCALE / (axes.T @ self.camera @ axes).trace().sqrt().clamp_min(1e-3)
 
 
 def find_components(datasets: Sequence[torch.Tensor]) -> Components:
     """Each dataset is (frames, rounds, copies, crops, 2080)."""
-    each = max(_MOST_ROUNDS // 2 // len(datasets), 1)
-    samples = [one[torch.randperm(len(one))[:each], :, INTACT] for one in datasets]
+    each = max(_MOST_ROUNDS // len(Round) // len(datasets), 1)
+    samples = [one[torch.randperm(len(one))[:each], :, : Copy.DAMAGED] for one in datasets]
     crops = torch.cat(samples).flatten(0, -2).float()
     centre = crops.mean(dim=0)
     variances, axes = torch.linalg.eigh(_moment(crops - centre))
     return Components(centre, axes[:, -DIRECTIONS:], variances[-DIRECTIONS:].clamp_min(0))
 
 
-def fit_geometry(
-    datasets: Sequence[torch.Tensor], is_rendered: torch.Tensor, weights: torch.Tensor
-) -> Geometry:
-    """Each dataset is (frames, rounds, copies, crops, DIRECTIONS). A side's weights sum to 1/2."""
-    moments = [_moments(dataset) for dataset in datasets]
-    within, storage, camera, veil = torch.tensordot(weights, torch.stack(moments), dims=1)
-    # The first round shows a dataset as it is.
-    means = torch.stack([one[:, 0, Copy.BASE].mean(dim=(0, 1)) for one in datasets])
-    real_mean = 2 * weights[~is_rendered] @ means[~is_rendered]
-    rendered_mean = 2 * weights[is_rendered] @ means[is_rendered]
-    deviations = means - torch.where(is_rendered[:, None], rendered_mean, real_mean)
-    between = deviations.T * weights @ deviations
+class Moments:
+    """What the geometry needs of each dataset, so that it can be fitted to any choice of them."""
 
-    within += _RIDGE * torch.eye(DIRECTIONS)
-    ignored = storage + _CAMERA_WEIGHT * camera + _VEIL_WEIGHT * veil + _DATASET_WEIGHT * between
-    camera_axes = _camera_axes(camera + veil + 0.3 * between, within + storage / 4)
-    return Geometry(real_mean, rendered_mean, _whitening(within + ignored), camera_axes)
+    def __init__(self, datasets: Sequence[torch.Tensor], is_rendered: torch.Tensor) -> None:
+        """Each dataset is (frames, rounds, copies, crops, DIRECTIONS)."""
+        self.is_rendered = is_rendered
+        means = torch.stack([one.mean(dim=(0, 3), dtype=torch.float) for one in datasets])
+        self.centres = means[:, Round.AS_IT_IS, Copy.BASE]
+        self.mean_moves = means - means[:, :, Copy.BASE, None]  # (datasets, rounds, copies, ...)
+        self.scatters = torch.stack([_scatters(one) for one in datasets])
 
+    def geometry(self, weights: torch.Tensor) -> Geometry:
+        """Real and rendered weigh the same, and `weights` divides each side among its datasets."""
+        shares = side_shares(weights, self.is_rendered)
+        real, rendered = 2 * shares * ~self.is_rendered, 2 * shares * self.is_rendered
+        real_mean, rendered_mean = real @ self.centres, rendered @ self.centres
+        deviations = self.centres - rendered_mean.where(self.is_rendered[:, None], real_mean)
+        between = deviations.T * shares @ deviations
+        for copy, leaning in _LEANINGS.items():
+            rendered_mean += leaning * rendered @ self.mean_moves[:, :, copy].mean(dim=1)
 
-def _moments(dataset: torch.Tensor) -> torch.Tensor:
-    """The scatter of crops, and that of their moves under storage, another camera and a veil."""
-    base = dataset[:, :, Copy.BASE, None]
-    stored = dataset[:, :, STORED_OTHERWISE] - base
-    steady = _moment(stored.mean(dim=(0, 1, 3)))
-    return torch.stack(
-        [
-            _moment(base - base.mean(dim=(0, 3), keepdim=True)),
-            _STORAGE_WEIGHT * _moment(stored) + _STEADY_STORAGE_WEIGHT * steady,
-            _moment(dataset[:, :, OTHER_CAMERA] - base),
-            _moment(dataset[:, :, Copy.VEILED, None] - base),
-        ]
-    )
+        not_rendering, not_camera, camera = torch.tensordot(shares, self.scatters, dims=1)
+        not_rendering += _DATASET_WEIGHT * between
+        return Geometry(real_mean, rendered_mean, not_rendering, not_camera, camera + 0.3 * between)
 
 
-def _camera_axes(wanted: torch.Tensor, ignored: torch.Tensor) -> torch.Tensor:
-    """The directions in which cameras differ most, against what scenes and codecs do."""
-    whitening = _whitening(ignored)
-    ratios, directions = torch.linalg.eigh(whitening.T @ wanted @ whitening)
-    # Each direction counts by its signal against its noise.
-    axes = whitening @ directions[:, -CAMERA_VALUES:] * ratios[-CAMERA_VALUES:].sqrt()
-    return axes * _CAMERA_SCALE / (axes.T @ wanted @ axes).trace().sqrt().clamp_min(1e-3)
+def side_shares(weights: torch.Tensor, is_rendered: torch.Tensor) -> torch.Tensor:
+    """The weights, scaled so that each side's sum to 1/2."""
+    totals = torch.where(is_rendered, weights[is_rendered].sum(), weights[~is_rendered].sum())
+    return weights / (2 * totals)
+
+
+def _scatters(dataset: torch.Tensor) -> torch.Tensor:
+    """One dataset's share of the three scatters of a `Geometry`."""
+    base = dataset[:, :, Copy.BASE].float()
+    within = _moment(base - base.mean(dim=(0, 2), keepdim=True)) + _RIDGE * torch.eye(DIRECTIONS)
+    each, steady = {}, {}
+    for copy in _IGNORED_MOVES | _CAMERA_MOVES:
+        moves = dataset[:, :, copy] - base
+        each[copy] = _moment(moves)
+        steady[copy] = _STEADY_WEIGHT * _moment(moves.mean(dim=(0, 2)))
+
+    not_rendering, not_camera = within + steady[Copy.SOFTENED], within.clone()
+    for copy in _STORED:
+        not_rendering += steady[copy] / len(_STORED)
+        not_camera += (each[copy] + steady[copy] / 4) / len(_STORED)
+    not_rendering += sum(weight * each[copy] for copy, weight in _IGNORED_MOVES.items())
+    camera = torch.stack([weight * each[copy] for copy, weight in _CAMERA_MOVES.items()]).sum(dim=0)
+    return torch.stack([not_rendering, not_camera, camera])
 
 
 def _moment(vectors: torch.Tensor) -> torch.Tensor:
-    rows = vectors.flatten(0, -2)
+    rows = vectors.flatten(0, -2).float()
     return rows.T @ rows / len(rows)
 
 

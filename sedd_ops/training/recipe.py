@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-RECIPE_VERSION = 4  # raise it when the same settings and frames would give another model
+RECIPE_VERSION = 5  # raise it when the same settings and frames would give another model
 
 
 class Recipe(BaseModel):

@@ -23,10 +23,11 @@ SOUND = {
 KINDS = ("codec", "size", "blur", "damage", "damage when broken", "ladder", "mixture", "blend")
 
 
-def gaps(spread=0.2, reference="a", **faults):
+def gaps(spread=0.2, reference="a", recoded=None, **faults):
     rows = [
         {"reference": reference, "dataset": name, "trained_on": known, "origin": origin}
         | {"sedd1": faults.get(name, gap), "sedd2": gap, "spread": spread}
+        | {"recoded": recoded if origin == "real" else None}
         for name, (origin, known, gap) in SOUND.items()
     ]
     return pl.DataFrame(rows, GAPS)
@@ -59,7 +60,8 @@ def failed(*, spread=0.2, low=0.0, floor=0.2, trained=None, **faults):
         ({"render": 0.2}, ["order_accuracy", "worst_reference"]),
         ({"own": 0.3}, ["own_drives"]),
         ({"trained": {"render": 0.1}}, ["order_change_by_training"]),
-        ({"splat": 0.1}, ["neural_order", "neural_order_trained"]),
+        ({"splat": 0.1}, ["neural_order", "neural_order_trained", "neural_order_trained_recoded"]),
+        ({"trained": {"recoded": 0.6}}, ["neural_order_trained_recoded"]),
         ({"codec": 1.88}, ["codec_shift"]),
         ({"size": 2.17}, ["size_shift"]),
         ({"damage": 1.88}, ["gap_left_by_damage"]),

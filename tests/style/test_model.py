@@ -70,11 +70,12 @@ def test_a_released_model_keeps_its_bytes_and_says_what_it_descends_from(monkeyp
 
 def test_the_parts_of_a_gap_are_those_of_the_crops(model):
     head = model.head
-    grams = head.centre + 0.2 * torch.randn(50, 2080, generator=torch.Generator().manual_seed(0))
+    grams = head.centre + 0.2 * torch.randn(8, 6, 2080, generator=torch.Generator().manual_seed(0))
     centred = grams - head.centre
     rendering = rendering_part(head.axes(centred))
-    damage = damage_part(head.damage(head.activations(head.features(centred))), rendering)
-    offset = head(grams).mean(dim=0).numpy()
+    hidden = head.activations(head.features(centred))
+    damage = damage_part(head.damage(hidden), head.severity(hidden), rendering)
+    offset = head(grams).mean(dim=(0, 1)).numpy()
     parts = model.split_gap(offset)
     assert parts["rendering"] == pytest.approx(rendering.mean().item(), abs=1e-4)
     assert parts["damage"] == pytest.approx(damage.mean().item(), abs=1e-4)
@@ -83,9 +84,20 @@ def test_the_parts_of_a_gap_are_those_of_the_crops(model):
 
 
 def test_rendering_has_no_ceiling_and_certain_damage_levels_it():
-    rendering = rendering_part(torch.tensor([0.0, 0.6, 1.0, 1.5, 2.0]))
+    rendering = rendering_part(torch.tensor([-0.3, 0.6, 1.0, 1.5, 2.0]).view(-1, 1, 1)).flatten()
     assert rendering[0] < 0.03
     assert rendering[2] == pytest.approx(1, abs=0.01)
     assert (rendering.diff() > 0.1).all()
-    ruined = rendering + damage_part(torch.tensor(1000.0), rendering)
-    np.testing.assert_allclose(ruined, RUINED, atol=0.07)
+    certain = torch.tensor(1000.0)
+    for severity, level in zip((-certain, certain), RUINED, strict=True):
+        ruined = rendering + damage_part(certain, severity, rendering)
+        np.testing.assert_allclose(ruined, level, atol=0.08)
+
+
+def test_a_crop_is_judged_beside_its_own_frame_and_no_other(model):
+    noise = torch.randn(3, 6, 2080, generator=torch.Generator().manual_seed(0))
+    grams = (model.head.centre + 0.2 * noise).numpy()
+    together = model.embed_crops(grams)
+    np.testing.assert_allclose(model.embed_crops(grams[:1]), together[:1], atol=1e-4)
+    grams[0, 1:] = grams[1, 1:]
+    assert abs(model.embed_crops(grams)[0, 0, 0] - together[0, 0, 0]) > 0.01

@@ -5,8 +5,9 @@ from pydantic import ValidationError
 
 from sedd_ops.base.errors import SeddError
 from sedd_ops.style.model import StyleModel
-from sedd_ops.training.copies import Copy
+from sedd_ops.training.copies import BROKEN, Copy, Round
 from sedd_ops.training.default import DefaultSettings, damage_losses
+from sedd_ops.training.examples import Batch, Examples
 from sedd_ops.training.fit import fit_to_reference
 from sedd_ops.training.recipe import Recipe
 from sedd_ops.training.starter.model import starter_for
@@ -15,23 +16,38 @@ from tests.training.stores import gaps, load, shared_store
 
 
 @pytest.mark.parametrize(
-    ("copy", "logit", "punished_by"),
+    ("copy", "logit", "total", "punished_by"),
     [
-        (Copy.REGRADED, 5, "intact"),
-        (Copy.JPEG, -16, "invariance"),
-        (Copy.VEILED, -9, "hiding"),
-        (Copy.DAMAGED, -1, "damaged"),
-        (Copy.WORSE, 5, "ranking"),
-        (Copy.DAMAGED_AGAIN, 9, "ranking"),
+        (Copy.REGRADED, 5, 0.7, "intact"),
+        (Copy.JPEG, -20, 0.7, "invariance"),
+        (Copy.RESIZED, -12, 0.6, "invariance"),
+        (Copy.VEILED, -12, 0.6, "hiding"),
+        (Copy.GHOSTED, 12, 0.7, "hiding"),
+        (Copy.DAMAGED, -1, 1.0, "damaged"),
+        (Copy.WORSE, 12, 0.95, "ranking"),
+        (Copy.DAMAGED_THRICE, 12, 1.2, "ranking"),
     ],
 )
-def test_each_wrong_answer_about_a_render_is_punished(copy, logit, punished_by):
-    logits = torch.tensor([-9.0] * 7 + [0, 6, 20, 20]).view(1, -1, 1)
+def test_each_wrong_answer_about_a_render_is_punished(copy, logit, total, punished_by):
+    logits = torch.tensor([-12.0] * 10 + [12] * 8).view(1, -1, 1)
+    totals = torch.tensor([[0.7] * 7 + [0.8] * 3 + [1.0] * 4 + [1.1, 1.2, 1.3, 1.4]])
     ones = torch.ones_like(logits)
-    arguments = (0.7 * ones, ones, torch.tensor([True]), DefaultSettings())
-    assert max(damage_losses(logits, *arguments).values()) < 0.01
-    logits[0, copy] = logit
-    assert damage_losses(logits, *arguments)[punished_by] > 0.1
+    arguments = (Batch(ones, ones, ones, ones, torch.tensor([True])), DefaultSettings())
+    assert max(damage_losses(logits, totals, *arguments).values()) < 0.01
+    logits[0, copy], totals[0, copy] = logit, total
+    losses = damage_losses(logits, totals, *arguments)
+    assert [name for name, loss in losses.items() if loss > 0.1] == [punished_by]
+
+
+def test_a_crop_that_a_local_fault_spares_is_its_base_in_every_way():
+    torch.manual_seed(0)
+    datasets, axis = torch.randn(2, 4, len(Round), len(Copy), 6, 8), torch.ones(8)
+    sides, shares = torch.tensor([False, True]), torch.tensor([0.5, 0.5])
+    batch = Examples(datasets, torch.ones(8), sides, shares, axis, [axis, axis]).draw(200)
+    is_spared = batch.visibility[:, BROKEN] == 0
+    assert 0.03 < is_spared.float().mean() < 0.2
+    assert torch.equal((batch.inputs[:, BROKEN] == batch.inputs[:, :1]).all(dim=-1), is_spared)
+    assert torch.equal(batch.scores[:, BROKEN] == batch.scores[:, :1], is_spared)
 
 
 def test_from_scratch_it_learns_repeatably_and_renderers_lie_about_1_away(footage):

@@ -99,8 +99,8 @@ def test_matching_the_tone_lowers_the_camera_part(starter, frames, tmp_path):
 
 
 def test_the_head_has_a_gradient_for_a_single_crop(starter, real):
-    crop = torch.tensor(shared_store().grams(real[0])[0, 0]).float().requires_grad_()
-    fit_to_reference(starter, real, shared_store()).head(crop)[0].backward()
+    crop = torch.tensor(shared_store().grams(real[0])[0, :1]).float().requires_grad_()
+    fit_to_reference(starter, real, shared_store()).head(crop)[0, 0].backward()
     assert crop.grad.isfinite().all()
     assert crop.grad.abs().sum() > 0
 

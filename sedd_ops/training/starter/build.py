@@ -22,8 +22,8 @@ from sedd_ops.training.starter.sources import download_sources, write_frames
 
 STARTER_RECIPE = Recipe(start="scratch", epochs=9)
 # Each frame is copied several times, at other places, so that a dataset gives about this many.
-_FRAMES_PER_DATASET = 120
-_MOST_DRAWS = 8
+_FRAMES_PER_DATASET = 125
+_MOST_DRAWS = 12
 
 
 def build_starter(folder: Path, out: Path) -> None:
@@ -36,10 +36,9 @@ def build_starter(folder: Path, out: Path) -> None:
         write_frames(sources, folder, Path(frames))
         copies = [_copies(Path(frames, name), store) for name in datasets["dataset"]]
     labels = [int(origin != "real") for origin in datasets["origin"]]
-    # Four datasets of one engine teach more than one does, but not four times as much.
-    weights = datasets.select(1 / pl.len().over("family").sqrt()).to_series().to_list()
+    families = datasets["family"].to_list()
     training = run_trainer(
-        lambda: DefaultTrainer(copies, labels, STARTER_RECIPE, store.featurizer, weights),
+        lambda: DefaultTrainer(copies, labels, STARTER_RECIPE, store.featurizer, families),
         STARTER_RECIPE,
     )
     write_atomically(out, head_file(training.model))
