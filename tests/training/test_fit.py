@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -96,6 +97,54 @@ def test_matching_the_tone_lowers_the_camera_part(starter, frames, tmp_path):
     raw, matched = map(model.split_gap, offsets(model, reference, builds))
     assert matched["camera"] < 0.9 * raw["camera"]
     assert matched["rendering"] > 0.75 * raw["rendering"]
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 0.8),
+        lambda pixels: pixels + np.random.default_rng(0).normal(0, 3, pixels.shape),
+    ],
+    ids=["soft", "noisy"],
+)
+def test_matching_sharpness_or_noise_lowers_the_camera_part(starter, frames, tmp_path, look):
+    def saved(folder, name, change):
+        for number, path in enumerate(sorted((frames / folder).rglob("*.png"))[::3]):
+            pixels = change(np.asarray(Image.open(path)))
+            save(tmp_path / name / f"{number}.png", pixels.clip(0, 255))
+        return load(tmp_path / name)
+
+    reference = saved("real/kitti", "camera", look)
+    builds = [saved("synthetic/vkitti2/clear", *one) for one in (("raw", np.copy), ("like", look))]
+    model = fit_to_reference(starter, [reference], shared_store())
+    raw, matched = map(model.split_gap, offsets(model, reference, builds))
+    assert matched["camera"] < 0.95 * raw["camera"]
+    assert matched["rendering"] + matched["damage"] > 0.85 * (raw["rendering"] + raw["damage"])
+
+
+@pytest.mark.parametrize("alarm", [0, 10, 40])
+def test_the_allowance_reaches_its_optimum_however_broken_a_reference_looks(starter, real, alarm):
+    reference = fit._Reference(starter.head, [shared_store().grams(real[0])])
+    reference.logits += alarm
+    hidden, logits = reference.hidden.flatten(0, 1), reference.logits.flatten()
+
+    def loss(allowance):
+        alarms = torch.nn.functional.softplus(logits - hidden @ allowance).mean()
+        change = allowance @ reference.head.hidden_moment @ allowance
+        return fit._ALLOWANCE_WEIGHT * alarms + change / 2
+
+    best = torch.zeros(hidden.shape[1], dtype=torch.double, requires_grad=True)
+    search = torch.optim.LBFGS([best], max_iter=300, line_search_fn="strong_wolfe")
+
+    def step():
+        search.zero_grad()
+        value = loss(best)
+        value.backward()
+        return value
+
+    search.step(step)
+    *_, found = reference.solve(torch.ones(len(reference.logits), dtype=torch.bool))
+    assert loss(found) < 1.1 * loss(best.detach()) + 0.01
 
 
 def test_the_head_has_a_gradient_for_a_single_crop(starter, real):
