@@ -24,7 +24,7 @@ def test_a_fitted_stage_narrows_the_gap_under_a_model_that_it_never_saw(tmp_path
 
 
 @pytest.mark.parametrize(
-    "file", ["validation/sedd.toml", "validation/unopened.toml", "paper/sample-frames.toml"]
+    "file", ["validation/sedd.toml", "validation/held-out.toml", "paper/sample-frames.toml"]
 )
 def test_the_list_of_frames_covers_every_dataset_of_a_published_workspace(file):
     listed = "frames/" + pl.read_csv(EXAMPLES / "frames.csv")["file"]

@@ -1,7 +1,8 @@
-"""From a Gram vector to a style embedding (equation 4)."""
+"""From Gram vectors to style embeddings (equation 4)."""
 
 import math
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 from torch import nn
@@ -14,6 +15,8 @@ DIRECTIONS = 1024  # principal components of Gram vectors; the rest hardly vary
 CAMERA_VALUES = EMBEDDING_VALUES - 2
 FEATURES = 128
 HIDDEN = 96
+# One damage network's errors on an unknown camera are largely chance, so several are averaged.
+NETWORKS = 4
 
 _FRAME_SHARE = 0.7  # of a crop's render score, which is too noisy to be judged alone
 _REAL_UP_TO = 0.2  # the render score above which the rendering part grows
@@ -22,51 +25,72 @@ _CURVATURE = 16.0
 RUINED = (1.45, 1.95)
 
 
-class DefaultHead(nn.Module):
-    """Embeds a crop's rendering and damage in two values, and its camera in the other 62.
+class DamageNetwork(nn.Module):
+    """Judges each crop beside the others of its frame: one flat crop is a sky, and six a fault."""
 
-    It takes (..., crops, 2080), and judges each crop beside the others of its frame: one flat
-    crop is a clear sky, and six are a fault.
-    """
+    hidden_moment: torch.Tensor
+
+    def __init__(self, inputs: int = GRAM_VALUES) -> None:
+        super().__init__()
+        self.features = nn.Linear(inputs, FEATURES)
+        self.crop = nn.Linear(2 * FEATURES, FEATURES)
+        self.frame = nn.Linear(FEATURES, HIDDEN, bias=False)
+        self.hidden = nn.Linear(FEATURES, HIDDEN)
+        self.output = nn.Linear(HIDDEN, 2)  # the logit of a fault, and its severity
+        self.register_buffer("hidden_moment", torch.zeros(HIDDEN + 1, HIDDEN + 1))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """(..., crops, inputs) to the last hidden layer, (..., crops, HIDDEN)."""
+        features = self.features(inputs)
+        # Both signs of each feature count, since a fault may push it either way.
+        crops = functional.gelu(self.crop(torch.cat([features, -features], dim=-1).relu()))
+        return functional.gelu(self.hidden(crops) + self.frame(crops.mean(dim=-2, keepdim=True)))
+
+
+class DefaultHead(nn.Module):
+    """Embeds a crop's rendering and damage in two values, and its camera in the other 62."""
 
     centre: torch.Tensor
+    allowances: torch.Tensor
     whitening: torch.Tensor
     rendered_means: torch.Tensor
-    hidden_moment: torch.Tensor
 
     def __init__(self, axes: int = 1) -> None:
         """The first render axis is for renderers at large; each further one is for one dataset."""
         super().__init__()
         self.register_buffer("centre", torch.zeros(GRAM_VALUES))  # the mean of real crops
         self.camera = nn.Linear(GRAM_VALUES, CAMERA_VALUES, bias=False)
-        self.features = nn.Linear(GRAM_VALUES, FEATURES)
-        self.crop = nn.Linear(2 * FEATURES, FEATURES)
-        self.frame = nn.Linear(FEATURES, HIDDEN, bias=False)
-        self.hidden = nn.Linear(FEATURES, HIDDEN)
-        self.damage = nn.Linear(HIDDEN, 1)
-        self.severity = nn.Linear(HIDDEN, 1)
-        # A fit to a reference replaces these two layers,
+        self.networks = nn.ModuleList(DamageNetwork() for _ in range(NETWORKS))
+        # A fit to a reference replaces the axes, and what is taken off each network's logit,
         self.axes = nn.Linear(GRAM_VALUES, axes)
-        self.damage_allowance = nn.Linear(HIDDEN, 1)
-        # and works them out from these moments of the training data.
+        self.register_buffer("allowances", torch.zeros(NETWORKS, HIDDEN + 1))
+        # and works them out from the networks' moments and these.
         self.register_buffer("whitening", torch.zeros(GRAM_VALUES, DIRECTIONS, dtype=torch.half))
         self.register_buffer("rendered_means", torch.zeros(axes, DIRECTIONS))
-        self.register_buffer("hidden_moment", torch.zeros(HIDDEN + 1, HIDDEN + 1))
 
     def forward(self, grams: torch.Tensor) -> torch.Tensor:
+        """(..., crops, 2080) to (..., crops, 64). The crops are those of one frame."""
         centred = grams - self.centre
         rendering = rendering_part(self.axes(centred))
-        hidden = self.activations(self.features(centred))
-        logit = self.damage(hidden) - self.damage_allowance(hidden)
-        damage = damage_part(logit, self.severity(hidden), rendering)
+        damage = mean_damage(*self.opinions(centred), self.allowances, rendering)
         along, across = DAMAGE_DIRECTION
         return torch.cat([rendering + along * damage, across * damage, self.camera(centred)], -1)
 
-    def activations(self, features: torch.Tensor) -> torch.Tensor:
-        """(..., crops, FEATURES) to (..., crops, HIDDEN)."""
-        # Both signs of each feature count, since a fault may push it either way.
-        crops = functional.gelu(self.crop(torch.cat([features, -features], dim=-1).relu()))
-        return functional.gelu(self.hidden(crops) + self.frame(crops.mean(dim=-2, keepdim=True)))
+    def opinions(self, centred: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each network's hidden layer with a 1 after it, and its output: (NETWORKS, ...) both."""
+        networks = cast(list[DamageNetwork], list(self.networks))
+        hidden = [network(centred) for network in networks]
+        outputs = [network.output(one) for network, one in zip(networks, hidden, strict=True)]
+        return functional.pad(torch.stack(hidden), (0, 1), value=1), torch.stack(outputs)
+
+
+def mean_damage(
+    hidden: torch.Tensor, outputs: torch.Tensor, allowances: torch.Tensor, rendering: torch.Tensor
+) -> torch.Tensor:
+    """The damage part by the networks' mean opinion, less what a fit allows."""
+    allowed = torch.einsum("n...h,nh->...", hidden, allowances)[..., None] / len(hidden)
+    logit, severity = outputs.mean(dim=0).split(1, dim=-1)
+    return damage_part(logit - allowed, severity, rendering)
 
 
 def rendering_part(scores: torch.Tensor) -> torch.Tensor:

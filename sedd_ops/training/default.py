@@ -1,4 +1,4 @@
-"""The default recipe from scratch: a linear metric in closed form, then a small damage network."""
+"""The default recipe from scratch: a linear metric in closed form, then small damage networks."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,16 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from sedd_ops.style.devices import choose_dtype
 from sedd_ops.style.featurizer import Featurizer
-from sedd_ops.style.head import DIRECTIONS, FEATURES, DefaultHead, damage_part, rendering_part
+from sedd_ops.style.head import (
+    DIRECTIONS,
+    NETWORKS,
+    DamageNetwork,
+    DefaultHead,
+    damage_part,
+    rendering_part,
+)
 from sedd_ops.training.copies import BROKEN, INTACT, STORED_OTHERWISE, VEILS, Copy, Round
 from sedd_ops.training.examples import Batch, Examples
 from sedd_ops.training.fit import unfitted_head
@@ -18,10 +26,10 @@ from sedd_ops.training.geometry import Moments, find_components, side_shares
 from sedd_ops.training.loop import Trained
 from sedd_ops.training.recipe import Recipe
 
-_LOGIT_SCALE = 3.0
+_OUTPUT_SCALES = torch.tensor([3.0, 1.0])  # logits have further to go than severities
 _SUMMARY_ROUNDS = 256  # for the bandwidth and the hidden layer's moment
-# These copies hide the most of rendering, and count twice.
-_HIDE_MOST = (Copy.SOFTENED, Copy.GHOSTED, Copy.DISCOLOURED)
+# These copies hide the most of rendering, so they count for more than the others' 1.
+_EMPHASIS = {Copy.SOFTENED: 2.0, Copy.GHOSTED: 1.5, Copy.DISCOLOURED: 4.0}
 
 
 @dataclass(frozen=True)
@@ -30,15 +38,15 @@ class DefaultSettings:
     batch_rounds: int = 24
     learning_rate: float = 2e-3
     weight_decay: float = 0.1
-    intact_weight: float = 8.0
+    intact_weight: float = 11.0
     ranking_weight: float = 8.0
     hiding_weight: float = 16.0
-    invariance_weight: float = 8.0
+    invariance_weight: float = 12.0
     margin: float = 0.1  # by which a fault should raise a rendered frame
 
 
 class DefaultTrainer:
-    """The damage network's first layer learns on whitened inputs, and is folded in at the end."""
+    """The damage networks learn apart, on whitened inputs. The whitening is folded in at last."""
 
     optimizer: torch.optim.Optimizer
     schedule: torch.optim.lr_scheduler.LRScheduler
@@ -89,12 +97,9 @@ class DefaultTrainer:
         )
         self.settings = _settings(recipe, rounds=len(self.examples))
         self.updates = self.settings.updates
-        self.features = nn.Linear(DIRECTIONS, FEATURES)
-        head = self.head
-        layers = [self.features, head.crop, head.frame, head.hidden, head.damage, head.severity]
-        self.layers = nn.ModuleList(layers).requires_grad_()
+        self.networks = [DamageNetwork(DIRECTIONS) for _ in range(NETWORKS)]
         self.optimizer = torch.optim.AdamW(
-            self.layers.parameters(),
+            nn.ModuleList(self.networks).parameters(),
             self.settings.learning_rate,
             weight_decay=self.settings.weight_decay,
             fused=True,
@@ -102,28 +107,39 @@ class DefaultTrainer:
         self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self._rate)
 
     def backpropagate(self) -> dict[str, torch.Tensor]:
+        each = [self._backpropagate(network) for network in self.networks]
+        return {name: torch.stack([one[name] for one in each]).mean() for name in each[0]}
+
+    def _backpropagate(self, network: DamageNetwork) -> dict[str, torch.Tensor]:
         batch = self.examples.draw(self.settings.batch_rounds)
-        hidden = self.head.activations(self.features(batch.inputs))
-        logits = _LOGIT_SCALE * self.head.damage(hidden)
+        is_fast = choose_dtype("auto", batch.inputs.device) == torch.bfloat16
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_fast):
+            hidden = network(batch.inputs)
+        logits, severities = (network.output(hidden.float()) * _OUTPUT_SCALES).split(1, dim=-1)
         rendering = rendering_part(batch.scores[..., None])
-        totals = rendering + damage_part(logits, self.head.severity(hidden), rendering)
+        totals = rendering + damage_part(logits, severities, rendering)
         losses = damage_losses(logits[..., 0], totals.mean(dim=(2, 3)), batch, self.settings)
         torch.stack(list(losses.values())).sum().backward()
-        nn.utils.clip_grad_norm_(self.layers.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         return losses
 
     @torch.no_grad()
     def result(self) -> Trained:
         head, examples = self.head, self.examples
-        head.features.weight.copy_(self.features.weight * examples.scales @ self.components.axes.T)
-        head.features.bias.copy_(self.features.bias)
-        for parameter in head.damage.parameters():
-            parameter.mul_(_LOGIT_SCALE)
         rounds = examples.choose(_SUMMARY_ROUNDS)
-        hidden = head.activations(self.features(examples.inputs(rounds))).flatten(0, -2)
-        hidden = functional.pad(hidden, (0, 1), value=1)
-        ridge = 0.01 * torch.eye(hidden.shape[1])
-        head.hidden_moment.copy_(hidden.T @ hidden / len(hidden) + ridge)
+        for trained, network in zip(self.networks, head.networks, strict=True):
+            hidden = trained(examples.inputs(rounds)).flatten(0, -2)
+            hidden = functional.pad(hidden, (0, 1), value=1)
+            ridge = 0.01 * torch.eye(hidden.shape[1])
+            folded = {
+                "features.weight": trained.features.weight
+                * examples.scales
+                @ self.components.axes.T,
+                "output.weight": trained.output.weight * _OUTPUT_SCALES[:, None],
+                "output.bias": trained.output.bias * _OUTPUT_SCALES,
+                "hidden_moment": hidden.T @ hidden / len(hidden) + ridge,
+            }
+            network.load_state_dict(trained.state_dict() | folded)
         embeddings = head(self.base_grams[rounds].float()).mean(dim=1)
         labels = examples.is_rendered[rounds].long()
         return Trained(self.featurizer, head, asdict(self.settings), embeddings, labels)
@@ -138,7 +154,7 @@ def damage_losses(
     logits: torch.Tensor, totals: torch.Tensor, batch: Batch, settings: DefaultSettings
 ) -> dict[str, torch.Tensor]:
     """`logits` are (rounds, copies, crops), and `totals` each frame's rendering plus damage."""
-    emphasis = torch.tensor([2.0 if copy in _HIDE_MOST else 1.0 for copy in Copy])
+    emphasis = torch.tensor([_EMPHASIS.get(copy, 1.0) for copy in Copy])
     alarms = functional.softplus(logits + 1)
     # Haze on a camera is weather. On a render it may count as damage, for the signs that it hides.
     weather = (alarms[:, VEILS].mean(dim=(1, 2)) * ~batch.is_rendered).mean()

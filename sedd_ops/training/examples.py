@@ -1,4 +1,4 @@
-"""The rounds of copies that the damage network learns from, and how batches of them are drawn."""
+"""The rounds of copies that the damage networks learn from, and how batches of them are drawn."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from sedd_ops.training.copies import BROKEN, Copy, Round
 _RIDGE = 0.003  # of the network's inputs
 # Noise on those inputs. Without a part that a frame's crops share, the network would learn to
 # average it away, and then take any unknown camera's peculiarities for faults.
-_CROP_NOISE = 0.45
-_FRAME_NOISE = 0.2
-_CAMERA_NOISE = 0.6  # along the directions in which datasets differ
+_CROP_NOISE = 0.5
+_FRAME_NOISE = 0.15
+_CAMERA_NOISE = 0.7  # along the directions in which datasets differ
 _LOCAL_FAULTS = 0.15  # the share of rounds whose faults spare some crops
 _SPARED_CROPS = 0.6
 

@@ -11,11 +11,10 @@ from typing import cast
 import numpy as np
 import polars as pl
 import torch
-from torch.nn import functional
 
 from sedd_ops.base.hashing import fingerprint
 from sedd_ops.datasets.dataset import Dataset
-from sedd_ops.style.head import DefaultHead, damage_part, load_head, rendering_part
+from sedd_ops.style.head import DefaultHead, load_head, mean_damage, rendering_part
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.store import FeatureStore
 
@@ -70,7 +69,7 @@ def unfitted_head(weights: dict[str, torch.Tensor]) -> DefaultHead:
     """A head whose render axes are solved from the moments of training alone."""
     whitening, rendered = weights["whitening"].double(), weights["rendered_means"].double()
     axes = _render_axes(whitening, rendered, rendered[:0])
-    return _with_fit(weights, *axes, torch.zeros(len(weights["hidden_moment"])))
+    return _with_fit(weights, *axes, torch.zeros_like(weights["allowances"]))
 
 
 def frames_fitted(frames: int, sharing: int) -> int:
@@ -122,9 +121,8 @@ class _Reference:
         self.head = head = cast(DefaultHead, load_head(head.state_dict())).to("cpu", torch.double)
         self.crops = torch.from_numpy(np.concatenate(grams)).double().sub_(head.centre)
         self.whitened = self.crops.mean(dim=1) @ head.whitening
-        hidden = head.activations(head.features(self.crops))
-        self.logits, self.severities = head.damage(hidden), head.severity(hidden)
-        self.hidden = functional.pad(hidden, (0, 1), value=1)
+        self.hidden, self.outputs = head.opinions(self.crops)
+        self.moments = torch.stack([one.get_buffer("hidden_moment") for one in head.networks])
         sizes = torch.tensor([len(one) for one in grams])
         self.membership = torch.eye(len(grams)).repeat_interleave(sizes, dim=1).double()
 
@@ -135,37 +133,37 @@ class _Reference:
         return members / members.sum(dim=1, keepdim=True)
 
     def solve(self, chosen: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The render axes' weights and biases, and the damage allowance, for the chosen frames."""
+        """The render axes' weights and biases, and the allowances, for the chosen frames."""
         head, shares = self.head, self.shares(chosen)
         axes = _render_axes(head.whitening, head.rendered_means, shares @ self.whitened)
-        return *axes, self._damage_allowance(shares.sum(dim=0) / max(len(shares), 1))
+        return *axes, self._allowances(shares.sum(dim=0) / max(len(shares), 1))
 
     def scores(
-        self, weights: torch.Tensor, biases: torch.Tensor, allowance: torch.Tensor
+        self, weights: torch.Tensor, biases: torch.Tensor, allowances: torch.Tensor
     ) -> torch.Tensor:
         """Each frame's rendering plus damage."""
         rendering = rendering_part(self.crops @ weights.T + biases)
-        logits = self.logits - self.hidden @ allowance[:, None]
-        return (rendering + damage_part(logits, self.severities, rendering)).mean(dim=(1, 2))
+        damage = mean_damage(self.hidden, self.outputs, allowances, rendering)
+        return (rendering + damage).mean(dim=(1, 2))
 
-    def _damage_allowance(self, shares: torch.Tensor) -> torch.Tensor:
-        """The least change to the damage score under which these frames count as intact.
+    def _allowances(self, shares: torch.Tensor) -> torch.Tensor:
+        """The least change to each damage network under which these frames count as intact.
 
         A monochrome, foggy or noisy camera is not broken to those who own it. This is a logistic
         regression on the last hidden layer, whose penalty is the change in training crops' scores.
         """
-        moment, crops = self.head.hidden_moment, self.logits.shape[1]
-        inputs, logits = self.hidden.flatten(0, 1), self.logits.flatten()
-        weighted = inputs.T * shares.repeat_interleave(crops) * _ALLOWANCE_WEIGHT / crops
-        allowance = torch.zeros_like(moment[0])
+        crops = self.hidden.shape[2]
+        inputs, logits = self.hidden.flatten(1, 2), self.outputs.flatten(1, 2)[..., :1]
+        weighted = inputs.mT * shares.repeat_interleave(crops) * _ALLOWANCE_WEIGHT / crops
+        allowances = torch.zeros_like(self.moments[..., :1])
         for _ in range(_NEWTON_STEPS):
-            scores = logits - inputs @ allowance
+            scores = logits - inputs @ allowances
             # A bound on the loss's curvature (Jaakkola and Jordan), so that no step overshoots.
-            sizes = scores.abs().clamp_min(1e-6)
-            curvature = (weighted * (sizes / 2).tanh() / (2 * sizes)) @ inputs + moment
-            slope = weighted @ scores.sigmoid() - moment @ allowance
-            allowance += torch.linalg.solve(curvature, slope)
-        return allowance
+            sizes = scores.abs().clamp_min(1e-6).mT
+            curvature = (weighted * ((sizes / 2).tanh() / (2 * sizes))) @ inputs + self.moments
+            slope = weighted @ scores.sigmoid() - self.moments @ allowances
+            allowances += torch.linalg.solve(curvature, slope)
+        return allowances[..., 0]
 
 
 def _render_axes(
@@ -192,12 +190,7 @@ def _with_fit(
     weights: dict[str, torch.Tensor],
     axes: torch.Tensor,
     biases: torch.Tensor,
-    allowance: torch.Tensor,
+    allowances: torch.Tensor,
 ) -> DefaultHead:
-    fit = {
-        "axes.weight": axes,
-        "axes.bias": biases,
-        "damage_allowance.weight": allowance[None, :-1],
-        "damage_allowance.bias": allowance[-1:],
-    }
+    fit = {"axes.weight": axes, "axes.bias": biases, "allowances": allowances}
     return cast(DefaultHead, load_head(weights | fit))

@@ -20,7 +20,7 @@ _IGNORED_MOVES = {
     Copy.SOFTENED: 4.0,
     Copy.VEILED: 25.0,
     Copy.GHOSTED: 10.0,
-    Copy.DISCOLOURED: 2.0,
+    Copy.DISCOLOURED: 0.7,
     Copy.DAMAGED: 2.0,
 }
 _CAMERA_MOVES = {
@@ -29,7 +29,7 @@ _CAMERA_MOVES = {
 }
 # Moves that a whole dataset shares do not average out, so they count for much more.
 _STEADY_WEIGHT = 100.0
-_DATASET_WEIGHT = 200.0
+_DATASET_WEIGHT = 120.0
 # An axis that only ignores these changes on known renderers still drops under them on others. So
 # the rendered side is taken this far along their mean moves.
 _LEANINGS = {Copy.RESIZED: 1.3, Copy.FLATTENED: 0.15}

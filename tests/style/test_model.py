@@ -9,7 +9,7 @@ import torch
 from sedd_ops.base.errors import SeddError
 from sedd_ops.base.hashing import checksum
 from sedd_ops.style import model as model_module
-from sedd_ops.style.head import RUINED, damage_part, rendering_part
+from sedd_ops.style.head import RUINED, damage_part, mean_damage, rendering_part
 from sedd_ops.style.model import StyleModel
 from sedd_ops.style.weights import load_trunk_weights
 from sedd_ops.training.starter import STARTER_HEAD
@@ -73,8 +73,7 @@ def test_the_parts_of_a_gap_are_those_of_the_crops(model):
     grams = head.centre + 0.2 * torch.randn(8, 6, 2080, generator=torch.Generator().manual_seed(0))
     centred = grams - head.centre
     rendering = rendering_part(head.axes(centred))
-    hidden = head.activations(head.features(centred))
-    damage = damage_part(head.damage(hidden), head.severity(hidden), rendering)
+    damage = mean_damage(*head.opinions(centred), head.allowances, rendering)
     offset = head(grams).mean(dim=(0, 1)).numpy()
     parts = model.split_gap(offset)
     assert parts["rendering"] == pytest.approx(rendering.mean().item(), abs=1e-4)

@@ -125,12 +125,12 @@ def test_matching_sharpness_or_noise_lowers_the_camera_part(starter, frames, tmp
 @pytest.mark.parametrize("alarm", [0, 10, 40])
 def test_the_allowance_reaches_its_optimum_however_broken_a_reference_looks(starter, real, alarm):
     reference = fit._Reference(starter.head, [shared_store().grams(real[0])])
-    reference.logits += alarm
-    hidden, logits = reference.hidden.flatten(0, 1), reference.logits.flatten()
+    reference.outputs += alarm
+    hidden, logits = reference.hidden[0].flatten(0, 1), reference.outputs[0, ..., 0].flatten()
 
     def loss(allowance):
         alarms = torch.nn.functional.softplus(logits - hidden @ allowance).mean()
-        change = allowance @ reference.head.hidden_moment @ allowance
+        change = allowance @ reference.moments[0] @ allowance
         return fit._ALLOWANCE_WEIGHT * alarms + change / 2
 
     best = torch.zeros(hidden.shape[1], dtype=torch.double, requires_grad=True)
@@ -143,8 +143,8 @@ def test_the_allowance_reaches_its_optimum_however_broken_a_reference_looks(star
         return value
 
     search.step(step)
-    *_, found = reference.solve(torch.ones(len(reference.logits), dtype=torch.bool))
-    assert loss(found) < 1.1 * loss(best.detach()) + 0.01
+    *_, found = reference.solve(torch.ones(len(reference.crops), dtype=torch.bool))
+    assert loss(found[0]) < 1.1 * loss(best.detach()) + 0.01
 
 
 def test_the_head_has_a_gradient_for_a_single_crop(starter, real):

@@ -22,8 +22,8 @@ from tests.footage import FLAT
 from tests.training.stores import load, shared_store
 
 
-def test_the_starter_is_about_five_megabytes():
-    assert STARTER_HEAD.stat().st_size < 5.5e6
+def test_the_starter_is_about_seven_megabytes():
+    assert STARTER_HEAD.stat().st_size < 7.5e6
 
 
 def test_it_refuses_another_trunk():

@@ -20,7 +20,7 @@ from sedd_ops.training.starter import STARTER_SOURCES
 from sedd_ops.training.starter.model import head_file
 from sedd_ops.training.starter.sources import download_sources, write_frames
 
-STARTER_RECIPE = Recipe(start="scratch", epochs=9)
+STARTER_RECIPE = Recipe(start="scratch", seed=1, epochs=20)
 # Each frame is copied several times, at other places, so that a dataset gives about this many.
 _FRAMES_PER_DATASET = 125
 _MOST_DRAWS = 12
