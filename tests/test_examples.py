@@ -18,7 +18,7 @@ def test_a_fitted_stage_narrows_the_gap_under_a_model_that_it_never_saw(tmp_path
     for file in (footage / "textured").rglob("*.png"):
         tinted = np.asarray(Image.open(file)) * (0.6, 0.8, 1)
         save(tmp_path / "renders" / file.parent.name / file.name, tinted)
-    closed = main(real, tmp_path / "renders", other, tmp_path / "work", steps=12)
+    closed = main(real, tmp_path / "renders", other, tmp_path / "work", steps=24)
     assert closed > 0.01
     assert "staged" in capsys.readouterr().out
 

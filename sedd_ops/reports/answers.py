@@ -14,8 +14,8 @@ from sedd_ops.scoring.results import Row, ranked
 
 # The SEDD1 of most real cameras, and of most simulators, to another real camera under the starter
 # model. `python -m benchmarks.pages landmarks` measures them on frames that it has not seen.
-OTHER_CAMERAS = (0.2, 0.4)
-SIMULATORS = (0.6, 0.95)
+OTHER_CAMERAS = (0.2, 0.5)
+SIMULATORS = (0.7, 1.0)
 _ENOUGH_FRAMES = 30  # to say that there is no gap, and not just that none was found
 _MOST_NAMED = 3
 _PARTS = {

@@ -119,9 +119,7 @@ class CachedPictures:
                 continue
             grams = np.frombuffer(content, np.float16).reshape(*shape, -1)
             boxes = views.boxes(height, width, seed=0).reshape(*shape, 4)
-            # The head judges a crop beside the others of its frame, which here are all the tiles.
-            embeddings = self._model.embed_crops(grams.reshape(1, -1, grams.shape[-1]))
-            found.append(Crops(boxes, grams, embeddings.reshape(*shape, -1)))
+            found.append(Crops(boxes, grams, self._embed_tiles(grams)))
         return found
 
     def local_gaps(self, offsets: np.ndarray) -> np.ndarray:
@@ -154,6 +152,20 @@ class CachedPictures:
     ) -> list[bytes | None]:
         rows = self._rows(dataset, frames)
         return [None] * len(frames) if rows is None else self._originals.get(rows, products)
+
+    def _embed_tiles(self, grams: np.ndarray) -> np.ndarray:
+        """(rows, columns, 2080) to (rows, columns, 64).
+
+        The head judges a crop beside others. Among all tiles a small fault is overlooked, and
+        among its four neighbours a clear sky looks broken, so a tile gets the mean of both.
+        """
+        rows, columns, values = grams.shape
+        padded = np.pad(grams, [(1, 1), (1, 1), (0, 0)], mode="reflect")
+        around = [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
+        groups = np.stack([grams, *around], axis=2).reshape(rows * columns, -1, values)
+        among_neighbours = self._model.embed_crops(groups)[:, 0]
+        among_all = self._model.embed_crops(grams.reshape(1, -1, values))[0]
+        return ((among_neighbours + among_all) / 2).reshape(rows, columns, -1)
 
     def _rows(self, dataset: str, frames: Sequence[str]) -> Dataset | None:
         found = self._find(dataset) if frames else None
