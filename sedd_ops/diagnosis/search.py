@@ -104,7 +104,7 @@ class _Search:
         self.tuning = [sample.original[row] for row in rows[is_tuning]]
         self.measured = [sample.original[row] for row in rows[~is_tuning]]
         self.before = self.whole.take(rows[~is_tuning])
-        self._untuned_gap = self._yardstick.distance(self.whole.embeddings[is_tuning])
+        self._untuned_gap = self._fixable_gap(self.whole.embeddings[is_tuning])
 
     def try_fix(self, fix: Fix) -> Trial | None:
         """The fix at its best strength, or None if it helps at none."""
@@ -178,9 +178,7 @@ class _Search:
             if strength not in gaps:
                 changed = edited(self.tuning, fix.at(strength))
                 is_allowed = self._is_allowed(fix, changed)
-                gaps[strength] = (
-                    self._yardstick.distance(self._embed(changed)) if is_allowed else np.inf
-                )
+                gaps[strength] = self._fixable_gap(self._embed(changed)) if is_allowed else np.inf
             return gaps[strength]
 
         for axis, grid in enumerate(fix.grids):
@@ -191,6 +189,12 @@ class _Search:
                 place = options.index(best)
                 values = np.unique((values[max(place - 1, 0) : place + 2] + best[axis]) / 2)
         return fix.at(best)
+
+    def _fixable_gap(self, embeddings: np.ndarray) -> float:
+        """The gap without its rendering part, which a camera-side change can hide but not mend."""
+        offset = embeddings.mean(axis=0) - self._yardstick.reference.centre
+        parts = self._yardstick.model.split_gap(offset)
+        return float(np.linalg.norm([parts["camera"], parts["damage"]] if parts else offset))
 
     def _is_allowed(self, fix: Fix, changed: Sequence[Patches]) -> bool:
         if self._grading and fix.kind != "detail":
