@@ -34,7 +34,9 @@ class Scale:
         gaps = [row.gap for row in rows if row.gap]
         has_landmarks = any(gap.parts for gap in gaps)
         scores = [(gap.sedd1, gap.sedd1_interval[1]) for gap in gaps]
-        end = cls.holding([*scores, SIMULATORS] if has_landmarks else scores, floor).end
+        if has_landmarks:
+            scores.append((SIMULATORS[0], 1.1 * SIMULATORS[1]))  # with room for the band's label
+        end = cls.holding(scores, floor).end
         return cls(end, floor, has_landmarks)
 
     def at(self, value: float) -> str:
