@@ -46,7 +46,7 @@ class DefaultSettings:
 
 
 class DefaultTrainer:
-    """The damage networks learn apart, on whitened inputs. The whitening is folded in at last."""
+    """The damage networks learn apart, on whitened inputs. That is folded in at the end."""
 
     optimizer: torch.optim.Optimizer
     schedule: torch.optim.lr_scheduler.LRScheduler
@@ -127,14 +127,13 @@ class DefaultTrainer:
     def result(self) -> Trained:
         head, examples = self.head, self.examples
         rounds = examples.choose(_SUMMARY_ROUNDS)
+        to_inputs = examples.scales[:, None] * self.components.axes.T
         for trained, network in zip(self.networks, head.networks, strict=True):
             hidden = trained(examples.inputs(rounds)).flatten(0, -2)
             hidden = functional.pad(hidden, (0, 1), value=1)
             ridge = 0.01 * torch.eye(hidden.shape[1])
             folded = {
-                "features.weight": trained.features.weight
-                * examples.scales
-                @ self.components.axes.T,
+                "features.weight": trained.features.weight @ to_inputs,
                 "output.weight": trained.output.weight * _OUTPUT_SCALES[:, None],
                 "output.bias": trained.output.bias * _OUTPUT_SCALES,
                 "hidden_moment": hidden.T @ hidden / len(hidden) + ridge,

@@ -44,6 +44,20 @@ def test_damage_raises_the_gap_of_a_renderer_that_it_never_saw(footage):
         assert steps["after"][-1] > steps["before"][0]
 
 
+@pytest.mark.parametrize("renderer", ["synthia", "vkitti2/fog"])
+def test_no_fault_and_no_smaller_size_passes_for_realism_in_unseen_renders(frames, renderer):
+    store, real = shared_store(), [load(frames / "real/kitti")]
+    model = fit_to_reference(starter_for(store.featurizer), real, store)
+    yardstick = Yardstick.from_datasets(model, real, store)
+    scored = [StudyDataset(load(frames / "synthetic" / renderer, 12), "candidate", "synthetic")]
+    found = gather_evidence(yardstick, store, scored, recipe="default", trained_families=set())
+    left = found.changed.group_by("kind").agg((pl.col("after") / pl.col("before")).min())
+    least = dict(left.rows())
+    assert least["damage"] > 0.95
+    assert least["damage when broken"] > 0.93
+    assert min(least["size"], least["blur"], least["codec"]) > 0.82
+
+
 @pytest.fixture
 def published(footage, tmp_path, monkeypatch):
     """A local server in GitHub's place, and a short list of its photographs and of one video."""
