@@ -20,6 +20,7 @@ from sedd_ops.base.hashing import checksum, code_version, fingerprint
 from sedd_ops.base.tables import write_table
 from sedd_ops.datasets.storage.memo import recall_table
 from sedd_ops.style import EMBEDDING_VALUES, parts
+from sedd_ops.style.store import CACHE_FORMAT
 from sedd_ops.style.views import Views
 
 if TYPE_CHECKING:
@@ -90,7 +91,8 @@ class _Featurizer:
 
 
 def _entry(kind: str, key: object, make: Callable[[], dict[str, object]]) -> dict[str, Any]:
-    path = user_cache() / "v1" / kind / f"{fingerprint(code_version(), key)}.parquet"
+    name = fingerprint(code_version(), key)
+    path = user_cache() / f"v{CACHE_FORMAT}" / kind / f"{name}.parquet"
     table = recall_table(path)
     if table is None:
         table = pl.DataFrame([make()])

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import torch
 
 from sedd_ops.style.head import CAMERA_VALUES, DIRECTIONS
-from sedd_ops.training.copies import Copy, Round
+from sedd_ops.training.copies import STORED_OTHERWISE, Copy, Round
 
-_STORED = (Copy.JPEG, Copy.H264, Copy.RESIZED)
+_STORED = tuple(Copy)[STORED_OTHERWISE]
 # What a crop's move to each copy counts against a render axis, beside its variety within a dataset.
 # Sensor noise is not among them: it is a true sign of a camera.
 _IGNORED_MOVES = {
